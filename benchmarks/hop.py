@@ -5,76 +5,80 @@ through both nodes' network processes. Then ResNet18 runs split in three, beside
 """
 
 import statistics
-import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 import rig
 from hop_baselines import celery_chain_ms, raw_tcp_ms
 
 from splitbed.dnn.engine import Engine
 from splitbed.results.records import STAGES
+from splitbed.runtimes.background import RunningTestbed
 from splitbed.scenario.workload import Workload
 
 TASKS = 150
-CUTS = ("layer4", "input", "maxpool")
-SCENARIO = {
-    "pace": False,
-    "workload": {"arrivals": "external", "codec": "raw"},
-    "nodes": [{"name": "edge", "role": "edge"}, {"name": "cloud", "role": "cloud"}],
-    "links": [{"between": ["edge", "cloud"]}],
-    "radio": rig.FAST_RADIO,
-    "ues": [{"position_m": [10, 0], "cpus": 1}],
-    "agents": rig.AT_THE_EDGE | {"offload": "cloud"},
-}
-SECOND_CUT = """
-import splitbed
-
-class AfterLayer3(splitbed.OffloadAgent):
-    def decide(self, observation):
-        return splitbed.OffloadDecision(self.context.profile.names.index("layer3"))
-"""
+ROUNDS, TASKS_A_ROUND = 10, 40
+HERE = Path(__file__).resolve().parent
 
 
-def one_process_ms() -> float:
+def scenario(model: str) -> dict[str, Any]:
+    return {
+        "pace": False,
+        "workload": {"model": model, "arrivals": "external", "codec": "raw"},
+        "nodes": [{"name": "edge", "role": "edge"}, {"name": "cloud", "role": "cloud"}],
+        "links": [{"between": ["edge", "cloud"]}],
+        "radio": rig.FAST_RADIO,
+        "ues": [{"position_m": [10, 0], "cpus": 1}],
+        "agents": rig.AT_THE_EDGE | {"offload": "cloud"},
+    }
+
+
+def hops_ms(bed: RunningTestbed, *cuts: str) -> dict[int, float]:
+    """The median hop, by the size of its tensor."""
+    medians = {}
+    for cut in cuts:
+        rig.use_agent(bed, "partition", f"fixed:{cut}")
+        tasks = rig.send_tasks(bed, TASKS)
+        medians[int(tasks.uplink_bytes[0])] = tasks.transfer_ms.median()
+    return medians
+
+
+def split_and_whole(bed: RunningTestbed) -> tuple[pd.DataFrame, float]:
+    """They take turns, because a shared host's speed drifts by more than the difference between them."""
+    rig.use_agent(bed, "offload", f"{HERE}/hop_agent.py:AfterLayer3")
+    rig.use_agent(bed, "partition", "fixed:layer2")
     engine = Engine(Workload(codec="raw"))
-    image, times_s = engine.load(rig.PHOTO.read_bytes()), []
-    for _ in range(TASKS):
-        start_s = time.perf_counter()
-        engine.front(image, engine.last)
-        times_s.append(time.perf_counter() - start_s)
-    return statistics.median(times_s) * 1e3
+    image, rounds, whole_s = engine.load(rig.PHOTO.read_bytes()), [], []
+    for _ in range(ROUNDS):
+        rounds.append(rig.send_tasks(bed, TASKS_A_ROUND))
+        for _ in range(TASKS_A_ROUND):
+            start_s = time.perf_counter()
+            engine.front(image, engine.last)
+            whole_s.append(time.perf_counter() - start_s)
+    return pd.concat(rounds), statistics.median(whole_s) * 1e3
 
 
 def main() -> None:
-    hops = []
-    with (
-        rig.testbed(SCENARIO, rig.arguments(__doc__).parse_args()) as bed,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        for cut in CUTS:
-            rig.use_agent(bed, "partition", f"fixed:{cut}")
-            tasks = rig.send_tasks(bed, TASKS)
-            hops.append((int(tasks.uplink_bytes[0]), tasks.transfer_ms.median()))
-        Path(folder, "second_cut.py").write_text(SECOND_CUT)
-        rig.use_agent(bed, "offload", f"{folder}/second_cut.py:AfterLayer3")
-        rig.use_agent(bed, "partition", "fixed:layer2")
-        split = rig.send_tasks(bed, TASKS)
-    whole_ms = one_process_ms()
-    rows = []
-    for (size, ours_ms), chain_ms in zip(hops, celery_chain_ms([size for size, _ in hops]), strict=True):
-        tcp_ms = raw_tcp_ms(size)
-        rows.append(
-            {
-                "bytes": size,
-                "splitbed_ms": ours_ms,
-                "celery_chain_ms": chain_ms,
-                "raw_tcp_ms": tcp_ms,
-                "chain/splitbed": chain_ms / ours_ms,
-                "splitbed-tcp_ms": ours_ms - tcp_ms,
-            }
-        )
-    rig.show("Median cost of a hop", rows)
+    options = rig.arguments(__doc__).parse_args()
+    with rig.testbed(scenario("resnet18"), options) as bed:
+        hops = hops_ms(bed, "layer4", "input", "maxpool")
+        split, whole_ms = split_and_whole(bed)
+    with rig.testbed(scenario(f"{HERE}/hop_model.py:factory"), options) as bed:
+        hops |= hops_ms(bed, "small", "large", "larger")
+    sizes = sorted(hops)
+    table = pd.DataFrame(
+        {
+            "bytes": sizes,
+            "splitbed_ms": [hops[size] for size in sizes],
+            "celery_chain_ms": celery_chain_ms(sizes),
+            "raw_tcp_ms": [raw_tcp_ms(size) for size in sizes],
+        }
+    )
+    table["chain/splitbed"] = table.celery_chain_ms / table.splitbed_ms
+    table["splitbed-tcp_ms"] = table.splitbed_ms - table.raw_tcp_ms
+    rig.show("Median cost of a hop", table.to_dict("records"))
     split_ms = split.latency_ms.median()
     rig.show(
         "ResNet18 on a UE, an edge node and the cloud, cut after layer2 and layer3",

@@ -4,7 +4,6 @@ import asyncio
 import subprocess
 
 import pytest
-from redis.asyncio import Redis
 
 from splitbed.runtimes.local import find_program, free_ports
 from splitbed.services.packets import Owner
@@ -20,10 +19,9 @@ def in_store(tmp_path):
     server = subprocess.Popen(command, stdout=subprocess.DEVNULL)
 
     async def run(scene):
-        async with Redis(host="127.0.0.1", port=port, protocol=2) as redis:
-            store = Store(redis)
-            assert await store.assign({0: OLD, 1: OLD})
-            await scene(store)
+        store = Store("127.0.0.1", port, None)
+        assert await store.assign({0: OLD, 1: OLD})
+        await scene(store)
 
     yield lambda scene: asyncio.run(run(scene))
     server.kill()

@@ -108,8 +108,9 @@ def _offload(observation: OffloadObservation, decision: OffloadDecision, profile
     node = _indices("node", decision.node, count, len(observation.chain) - observation.has_cloud - 1)
     share = _amounts("share", decision.share, count, 1.0)
     cloud_share = _amounts("cloud_share", decision.cloud_share, count, 1.0)
-    share /= np.maximum(np.bincount(node, share), 1.0)[node]
-    cloud_share /= max(cloud_share.sum(), 1.0)
+    if count > 1:
+        share /= np.maximum(np.bincount(node, share), 1.0)[node]
+        cloud_share /= max(cloud_share.sum(), 1.0)
     return OffloadDecision(second_cut, node, share, cloud_share)
 
 
@@ -140,9 +141,7 @@ def _numbers(field: str, value: object, count: int, kinds: str, noun: str) -> ND
         raise BadDecision(f"{field} must hold {noun}, not {reprlib.repr(value)}: {error}") from error
     if array.dtype.kind not in kinds:
         raise BadDecision(f"{field} must hold {noun}, not {reprlib.repr(value)}")
-    if array.ndim == 0:
-        return np.full(count, array)
-    if array.shape != (count,):
+    if array.shape not in ((), (count,)):
         raise BadDecision(f"{field} must be one value or {count} of them, not of shape {array.shape}")
     return array
 
@@ -157,16 +156,28 @@ def _index(field: str, value: object, lowest: int, highest: int) -> int:
 
 def _indices(field: str, value: object, count: int, highest: int) -> Ints:
     array = _numbers(field, value, count, "iu", "integers")
-    if array.min() < 0 or array.max() > highest:
-        wrong = array[(array < 0) | (array > highest)][0]
-        raise BadDecision(f"{field} must be from 0 to {highest}, not {wrong}")
-    return array.astype(np.int64)
+    least, most = _extremes(array)
+    if least < 0 or most > highest:
+        raise BadDecision(f"{field} must be from 0 to {highest}, not {least if least < 0 else most}")
+    return _spread(array, np.empty(count, np.int64))
 
 
 def _amounts(field: str, value: object, count: int, highest: float) -> Floats:
     array = _numbers(field, value, count, "iuf", "numbers")
+    least, most = _extremes(array)
     # Written so that NaN fails it.
-    if not (array.min() > 0 and array.max() <= highest * _ROUNDING):
-        wrong = array[~((array > 0) & (array <= highest * _ROUNDING))][0]
+    if not (least > 0 and most <= highest * _ROUNDING):
+        wrong = most if least > 0 else least
         raise BadDecision(f"{field} must be above 0 and at most {highest:g}, not {wrong}")
-    return np.minimum(array, highest, dtype=np.float64)
+    amounts = _spread(array, np.empty(count))
+    return amounts if most <= highest else np.minimum(amounts, highest)
+
+
+def _extremes(array: NDArray[Any]) -> tuple[float, float]:
+    """Most batches are of one task, which waits for this check, and a reduction costs more than the rest."""
+    return (array.item(), array.item()) if array.size == 1 else (array.min(), array.max())
+
+
+def _spread(values: NDArray[Any], into: NDArray[Any]) -> NDArray[Any]:
+    into[:] = values
+    return into

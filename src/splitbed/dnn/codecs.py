@@ -8,6 +8,7 @@ import io
 import math
 import struct
 from enum import IntEnum
+from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
@@ -46,11 +47,10 @@ class FeatureCodec(Protocol):
 
 
 def unflatten(values: NDArray[np.generic], shapes: tuple[Shape, ...]) -> list[NDArray[np.generic]]:
-    sizes = [math.prod(shape) for shape in shapes]
-    if len(values) != sum(sizes):
-        raise PayloadError(f"{len(values)} values arrived, where {sum(sizes)} cross this cut")
-    parts = np.split(values, np.cumsum(sizes)[:-1])
-    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    edges = list(accumulate(map(math.prod, shapes), initial=0))
+    if len(values) != edges[-1]:
+        raise PayloadError(f"{len(values)} values arrived, where {edges[-1]} cross this cut")
+    return [values[edges[n] : edges[n + 1]].reshape(shape) for n, shape in enumerate(shapes)]
 
 
 class Raw:

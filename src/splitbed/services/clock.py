@@ -7,6 +7,8 @@ import selectors
 import time
 from collections.abc import Callable
 
+_NEAR_S = 0.02
+
 
 class Clock:
     """Stands at zero until the run starts, then moves `time_scale` times slower than the wall clock."""
@@ -57,7 +59,10 @@ class _PreciseSelector(selectors.DefaultSelector):
     """epoll rounds each timeout up to a millisecond, which every link and hold would add to a task."""
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if timeout is not None and timeout > 0:
+        if timeout is not None and timeout > _NEAR_S:
+            # One system call serves the packets that come meanwhile, and the loop asks again for the rest.
+            return super().select(timeout - _NEAR_S / 2)
+        if timeout:
             select.select([self], [], [], timeout)
             timeout = 0
         return super().select(timeout)

@@ -6,26 +6,25 @@ Every write here may safely be repeated, because a call that timed out may still
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
-from redis.asyncio import Redis
+from redis.asyncio import Connection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from splitbed.services.packets import Owner
-from splitbed.services.settings import Settings
 
 T = TypeVar("T")
 Entry = tuple[str, int, Owner]
 """A recorded result: the task's id, its prediction and who recorded it."""
 
-UNREACHABLE = (RedisConnectionError, RedisTimeoutError, OSError)
+_UNREACHABLE = (RedisConnectionError, RedisTimeoutError, OSError)
 RETRY_S = 0.1
-_SOCKET_TIMEOUT_S = 2.0
+_TIMEOUT_S = 2.0
 _FACTS_KEPT_S = 3600
 
 _JOURNAL = """
@@ -56,26 +55,6 @@ redis.call('XADD', 'records', '*', 'batch', ARGV[2])
 """
 
 
-def connect(settings: Settings) -> Redis:
-    return Redis(
-        host=settings.redis_host,
-        port=settings.redis_port,
-        password=settings.redis_password,
-        socket_timeout=_SOCKET_TIMEOUT_S,
-        socket_connect_timeout=_SOCKET_TIMEOUT_S / 2,
-        retry=Retry(NoBackoff(), 0),
-        protocol=2,
-    )
-
-
-async def _until_answered(call: Callable[[], Awaitable[Any]]) -> Any:
-    while True:
-        try:
-            return await call()
-        except UNREACHABLE:
-            await asyncio.sleep(RETRY_S)
-
-
 def _flatten(owners: Mapping[int, Owner]) -> list[int | bytes]:
     return [part for ue, owner in owners.items() for part in (ue, msgspec.json.encode(owner))]
 
@@ -83,11 +62,31 @@ def _flatten(owners: Mapping[int, Owner]) -> list[int | bytes]:
 class Store:
     """Each method waits for as long as Redis is away."""
 
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
+    def __init__(self, host: str, port: int, password: str | None) -> None:
+        # Every result waits for its journal entry, and a client's pool and timeouts would double that wait.
+        self._connection = Connection(
+            host=host,
+            port=port,
+            password=password,
+            socket_timeout=None,
+            socket_connect_timeout=_TIMEOUT_S / 2,
+            retry=Retry(NoBackoff(), 0),
+            protocol=2,
+        )
+        self._turn = asyncio.Lock()
 
     async def _command(self, *arguments: Any) -> Any:
-        return await _until_answered(lambda: self._redis.execute_command(*arguments))
+        while True:
+            try:
+                async with self._turn, asyncio.timeout(_TIMEOUT_S):
+                    await self._connection.send_command(*arguments)
+                    return await self._connection.read_response()
+            except _UNREACHABLE:
+                await asyncio.sleep(RETRY_S)
+
+    async def _fields(self, key: str) -> list[tuple[bytes, bytes]]:
+        flat = await self._command("HGETALL", key)
+        return list(zip(flat[::2], flat[1::2], strict=True))
 
     async def save(self, key: str, value: object) -> None:
         await self._command("SET", key, msgspec.msgpack.encode(value))
@@ -100,8 +99,7 @@ class Store:
         await self._command("DEL", key)
 
     async def owners(self) -> dict[int, Owner]:
-        stored = await self._command("HGETALL", "owners")
-        return {int(ue): msgspec.json.decode(owner, type=Owner) for ue, owner in stored.items()}
+        return {int(ue): msgspec.json.decode(owner, type=Owner) for ue, owner in await self._fields("owners")}
 
     async def assign(self, owners: Mapping[int, Owner]) -> bool:
         """Give UEs to new owners, unless one of them has changed hands meanwhile."""
@@ -130,8 +128,8 @@ class Store:
         await self._command("HSET", f"migration:{migration}", *pairs)
 
     async def facts(self, migration: str) -> dict[str, Any]:
-        stored = await self._command("HGETALL", f"migration:{migration}")
-        return {name.decode(): msgspec.json.decode(value) for name, value in stored.items()}
+        stored = await self._fields(f"migration:{migration}")
+        return {name.decode(): msgspec.json.decode(value) for name, value in stored}
 
     async def forget(self, migration: str) -> None:
         """The verdict stays for a while, so that a paused service that wakes still finds it."""
@@ -143,5 +141,5 @@ class Store:
     async def take_records(self, after: str, most: int) -> tuple[str, list[bytes]]:
         """Delete the batches before `after`, which the caller has safe, and return those that follow it."""
         await self._command("XTRIM", "records", "MINID", after)
-        entries = await _until_answered(lambda: self._redis.xrange("records", f"({after}", "+", most))
-        return (entries[-1][0].decode() if entries else after), [fields[b"batch"] for _, fields in entries]
+        entries = await self._command("XRANGE", "records", f"({after}", "+", "COUNT", most)
+        return (entries[-1][0].decode() if entries else after), [batch for _, (_, batch) in entries]

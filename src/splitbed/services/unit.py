@@ -21,7 +21,7 @@ from splitbed.services.messages import CONTROLLER, EVERYONE, Address, Heartbeat,
 from splitbed.services.packets import Packet
 from splitbed.services.recorder import Recorder
 from splitbed.services.settings import Role, Settings
-from splitbed.services.store import RETRY_S, Store, connect
+from splitbed.services.store import RETRY_S, Store
 from splitbed.services.wire import Buffer, pack
 
 HEARTBEAT_S = 0.25
@@ -47,7 +47,7 @@ class Unit:
         self.view = View()
         self.view_age_from_s = -SILENT_AFTER_S
         self.bus = Bus(settings)
-        self.store = Store(connect(settings))
+        self.store = Store(settings.redis_host, settings.redis_port, settings.redis_password)
         self.recorder = Recorder(self.store, self.identity)
         self.host = settings.bind_host
         self._attachments: dict[str, Dialer] = {}

@@ -71,7 +71,10 @@ class Agents:
             except BadDecision as error:
                 cause, detail = "invalid", str(error)
         if self._situation.view.phase != "starting":
-            self._count(slot, time.perf_counter() - asked_s, cause, detail)
+            # After the decision has been passed on.
+            asyncio.get_running_loop().call_soon(
+                self._count, slot, time.perf_counter() - asked_s, cause, detail
+            )
         return decision or safe_default(observation, scenario, profile)
 
     async def swap(self, slot: Slot, choice: AgentChoice) -> None:

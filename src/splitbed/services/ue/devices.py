@@ -125,7 +125,7 @@ class Devices:
         record, clock = task.record, self._unit.clock
         if not self._uplink.covers(record.ue):
             return clock.now_s(), False
-        record.cell = self._cell_names[self._uplink.cells()[record.ue]]
+        record.cell = self._cell_names[self._uplink.cell(record.ue)]
         ending = self._uplink.transmit(record.ue, len(tensor), channel, float(self._power_w[record.ue]))
         either: list[asyncio.Future[Any]] = [ending, task.ended]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -137,7 +137,7 @@ class Devices:
         task.marks.append(("radio_ms", clock.now_s()))
         task.late_s += clock.now_s() - sent.finished_s
         if delivered:
-            if (cell := self._uplink.cells()[record.ue]) >= 0:
+            if (cell := self._uplink.cell(record.ue)) >= 0:
                 record.cell = self._cell_names[cell]
             record.uplink_bytes, task.tensor = len(tensor), tensor
             self._sender.submit(task)

@@ -21,8 +21,12 @@ class Uplink:
         self._sending: dict[int, asyncio.Future[tuple[Sent, bool]]] = {}
         self._disconnected: Bools = np.zeros(scenario.ue_count, dtype=np.bool_)
 
+    def cell(self, ue: int) -> int:
+        """-1 if it has none."""
+        return -1 if self._disconnected.item(ue) else self._coverage.cell.item(ue)
+
     def covers(self, ue: int) -> bool:
-        return bool(self._coverage.cell[ue] >= 0 and not self._disconnected[ue])
+        return self.cell(ue) >= 0
 
     def cells(self) -> np.ndarray:
         return np.where(self._disconnected, -1, self._coverage.cell)
