@@ -7,6 +7,7 @@ import pytest
 from splitbed import InputError, make_agent
 from splitbed.agents.checkpoint import load_checkpoint
 from splitbed.errors import RunError
+from splitbed.experiments.reproduce import ccsms, moci
 from splitbed.training import loop, poadq
 from splitbed.training.config import load_config, parse_settings
 
@@ -84,3 +85,12 @@ def test_a_scenario_is_found_beside_the_training_file(tmp_path):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_every_example_file_loads(path):
     assert path.stem.startswith(load_config(str(path), {}).algorithm)
+
+
+def test_the_training_files_hold_the_settings_that_reproduce_uses():
+    folder = Path(__file__).parents[2] / "agents"
+    for config in ccsms.LEARNERS.values():
+        assert load_config(str(folder / f"{config.algorithm}.yaml"), {}) == config
+    algorithm, settings = moci.LEARNERS["MOCI"]
+    reproduced = load_config(algorithm, settings | {"steps": moci.FRAMES * moci.Case.ues})
+    assert load_config(str(folder / "moci-per-ue.yaml"), {}) == reproduced

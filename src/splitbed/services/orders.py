@@ -4,6 +4,7 @@ UEs own deadlines and retries and services drop duplicates, so Celery keeps no r
 """
 
 import msgspec
+from msgspec.structs import replace
 
 from splitbed.services.bus import Bus
 from splitbed.services.packets import Job
@@ -19,9 +20,10 @@ def send_job(bus: Bus, node: str, job: Job) -> None:
     """Queue a task in version 2 of Celery's message protocol.
 
     Celery's own producer blocks, so it would need a thread, and every service would have to import it.
+    The job's marks travel with its tensor.
     """
     message = {
-        "body": msgspec.json.encode([[job], {}, None]).decode(),
+        "body": msgspec.json.encode([[replace(job, marks=[])], {}, None]).decode(),
         "content-type": "application/json",
         "content-encoding": "utf-8",
         "headers": {"task": INFER_TASK, "id": job.key},

@@ -68,7 +68,7 @@ class Tensor(_Packet):
 
     key: str
     marks: list[tuple[str, float]]
-    """This and `late_s` replace the job's own, since a job may be sent before its tensor is computed."""
+    """The job's, with `late_s`. They come this way since a job may be sent before its tensor is computed."""
     late_s: float
 
     @classmethod

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from prometheus_client import Histogram
 
+from splitbed.control.rules import SILENT_AFTER_S
 from splitbed.results.records import EventRecord
 from splitbed.services import packets
 from splitbed.services.bundle import read_bundle
@@ -25,8 +26,6 @@ from splitbed.services.store import RETRY_S, Store
 from splitbed.services.wire import Buffer, pack
 
 HEARTBEAT_S = 0.25
-SILENT_AFTER_S = 2.0
-"""A unit that has said nothing for this long is taken for dead."""
 
 _STUCK_AFTER_S = 30.0
 _LAG = Histogram(

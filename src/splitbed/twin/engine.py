@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, PartitionObservation
+from splitbed.control.rules import LEAST_SHOWN_MBPS
 from splitbed.errors import InputError
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import Traces
@@ -21,8 +22,6 @@ from splitbed.world.profile import Profile
 Which = int | slice
 """One world, or several."""
 
-# A trace may stand at zero, and agents divide by the rates they are shown.
-_LEAST_SHOWN_MBPS = 0.01
 _OWN_ARRAYS = state.World._fields[:-3]
 _OBSERVED = tuple(
     name for name in PartitionObservation.__dataclass_fields__ if name in (state.UE.names or ())
@@ -140,7 +139,7 @@ class Engine:
         """Update the rates that observations show. Transfers follow a trace exactly, whatever these are."""
         for index in self._traced:
             if self.links["traced"][world, 2 * index]:
-                rate_bps = max(self._rates.rate_mbps(index, time_s), _LEAST_SHOWN_MBPS) * 1e6
+                rate_bps = max(self._rates.rate_mbps(index, time_s), LEAST_SHOWN_MBPS) * 1e6
                 self.links["rate_bps"][world, 2 * index : 2 * index + 2] = rate_bps
 
     def advance(self) -> bool:

@@ -10,7 +10,7 @@ from splitbed.control.api import Ints
 from splitbed.control.clusters import ClusterProtocol
 from splitbed.control.clusters.roster import Move
 from splitbed.control.context import PAGE_BYTES
-from splitbed.control.precopy import needs_another_round
+from splitbed.control.precopy import needs_another_round, piece_pages
 from splitbed.results.records import MigrationRecord
 from splitbed.scenario.model import Phase
 from splitbed.twin.kernel import state
@@ -18,9 +18,6 @@ from splitbed.twin.services import Services
 from splitbed.twin.stage import Stage
 
 _NOTICE_BYTES = 100
-# A piece of the copy keeps a link for about this long, within the two sizes.
-_PIECE_S = 0.002
-_PIECE_BYTES = (PAGE_BYTES, 16 * PAGE_BYTES)
 
 
 class _Send(NamedTuple):
@@ -146,8 +143,7 @@ class Migrations:
             if step is None:
                 self._end(migration, "")
             elif isinstance(step, _Send):
-                piece_bytes = min(max(migration.rate_bps / 8 * _PIECE_S, _PIECE_BYTES[0]), _PIECE_BYTES[1])
-                self._stage.post(move_id, *step, piece_bytes)
+                self._stage.post(move_id, *step, piece_pages(migration.rate_bps / 1e6) * PAGE_BYTES)
             else:
                 self._stage.after(step, lambda: self.proceed(move_id))
             return

@@ -7,12 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from splitbed.control.rules import SHARE_AFTER_S
 from splitbed.results.records import OwnershipRecord
 from splitbed.twin.kernel import state
 from splitbed.twin.stage import Stage
-
-# In real seconds: a cluster kept waiting this long joins a service that is already running.
-_SHARE_AFTER_S = 5.0
 
 
 class Services:
@@ -39,7 +37,7 @@ class Services:
         """How long until a service of the node's warm pool is ready. Another then starts in its place."""
         stage, ready_s = self._stage, self._warm_ready_s[node]
         taken_s = max(stage.now_s, ready_s[0])
-        if (wait_s := taken_s - stage.now_s) > (longest_s := _SHARE_AFTER_S / stage.scenario.time_scale):
+        if (wait_s := taken_s - stage.now_s) > (longest_s := SHARE_AFTER_S / stage.scenario.time_scale):
             return longest_s
         heapq.heapreplace(ready_s, taken_s + stage.overheads.start_s)
         return wait_s

@@ -11,6 +11,7 @@ from splitbed.agents.offload import NoOffloadAgent
 from splitbed.control.api import Observation, OffloadDecision, OffloadObservation
 from splitbed.control.clusters import ClusterProtocol
 from splitbed.control.context import context_sizes
+from splitbed.control.rules import POSITION_EVERY_S
 from splitbed.results.records import PositionRecord
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.scenario.traces import load_traces
@@ -33,7 +34,6 @@ Questions = Generator[tuple[Slot, Observation], Any, None]
 
 # Multiples of a slot and of a frame that should coincide differ by rounding.
 _SAME_TIME_S = 1e-9
-_POSITION_EVERY_S = 1.0
 
 
 class Twin:
@@ -200,7 +200,7 @@ class Twin:
     def _log_positions(self, now_s: float) -> None:
         if now_s < self._position_due_s - _SAME_TIME_S:
             return
-        self._position_due_s = now_s + _POSITION_EVERY_S
+        self._position_due_s = now_s + POSITION_EVERY_S
         stage, positions = self.stage, self._motion.positions(now_s).tolist()
         cells = [*(edge.name for edge in self.scenario.edges), ""]
         for ue in np.flatnonzero(stage.ues["present"]).tolist():

@@ -7,15 +7,13 @@ from itertools import count
 from typing import Any
 
 from splitbed.control.api import Ints
+from splitbed.control.rules import SILENT_AFTER_S
 from splitbed.results.records import EventRecord, Record
 from splitbed.scenario.model import Scenario
 from splitbed.twin.engine import Engine
 from splitbed.twin.kernel import state
 from splitbed.twin.overheads import Overheads
 from splitbed.twin.routes import routes_of
-
-# In real seconds: how long the live system waits before it takes a silent unit for dead.
-_SILENT_AFTER_S = 2.0
 
 
 class Stage:
@@ -24,7 +22,7 @@ class Stage:
     def __init__(self, scenario: Scenario, engine: Engine, overheads: Overheads) -> None:
         self.scenario = scenario
         self.overheads = overheads.in_scenario_time(scenario.time_scale)
-        self.silence_s = _SILENT_AFTER_S / scenario.time_scale
+        self.silence_s = SILENT_AFTER_S / scenario.time_scale
         self.engine = engine
         self.control = engine.control
         self.ues, self.nodes, self.links = (

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from prometheus_client import Counter
 
+from splitbed.control.rules import SHARE_AFTER_S
 from splitbed.errors import InputError
 from splitbed.results.records import MigrationRecord
 from splitbed.services.controller.faults import Faults
@@ -23,7 +24,6 @@ from splitbed.services.messages import DWELL_S, Cancel, Migrate
 from splitbed.services.packets import Owner
 from splitbed.services.status import MoveRequest
 
-_SHARE_AFTER_WALL_S = 5.0
 _GIVE_UP_AFTER_WALL_S = 60.0
 _REPEAT_ORDER_S = 0.5
 # The sender reports the interruption on its own path, so that may come a little after the source's report.
@@ -177,7 +177,7 @@ class Migrations:
         there = {service for service in there if not self._roll.is_dead(service)}
         service = min(there & memory.shared, default=None) if lone else None
         service = service or self._placement.warm_service(migration.target)
-        if service is None and self._waited_wall_s(migration) > _SHARE_AFTER_WALL_S:
+        if service is None and self._waited_wall_s(migration) > SHARE_AFTER_S:
             service = min(there, default=None)
         if service is None:
             return

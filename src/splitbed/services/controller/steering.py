@@ -5,14 +5,12 @@ import itertools
 import numpy as np
 
 from splitbed.control.api import MigrationObservation, OffloadObservation, PartitionObservation
+from splitbed.control.rules import UNREACHABLE_DELAY_S
 from splitbed.services.controller.agents import Agents
 from splitbed.services.controller.memory import Request
 from splitbed.services.controller.situation import Situation
 from splitbed.services.messages import OffloadAnswer, OffloadRequest, Partition, UeReport
 from splitbed.services.packets import Plan
-
-# What an agent is shown for a service that its UE's cell cannot reach.
-_UNREACHABLE_DELAY_S = 10.0
 
 
 class Steering:
@@ -42,7 +40,7 @@ class Steering:
         conditions = self._situation.conditions
         path = [home] if cell < 0 else conditions.topology.path(self._situation.cells[cell], home)
         if path is None:
-            return 0.0, _UNREACHABLE_DELAY_S
+            return 0.0, UNREACHABLE_DELAY_S
         hops = conditions.hops(path, self._situation.now_s())
         return sum((8e-6 / hop.rate_mbps for hop in hops), 0.0), sum((hop.delay_s for hop in hops), 0.0)
 

@@ -3,14 +3,12 @@
 from itertools import pairwise
 from typing import NamedTuple
 
+from splitbed.control.rules import LEAST_SHOWN_MBPS
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.topology import Topology
 from splitbed.scenario.traces.data import Traces
 from splitbed.services.messages import LinkFault, View
 from splitbed.world.links import LinkRates
-
-# Stands in for a trace's moments of outage, which would divide by zero.
-_LEAST_RATE_MBPS = 0.01
 
 
 class Hop(NamedTuple):
@@ -53,7 +51,7 @@ class Conditions:
         rate_mbps = self.steady_rate_mbps(a, b) or self._rates.rate_mbps(
             self._index[frozenset((a, b))], time_s
         )
-        return Hop(max(rate_mbps, _LEAST_RATE_MBPS), self.delay_s(a, b))
+        return Hop(max(rate_mbps, LEAST_SHOWN_MBPS), self.delay_s(a, b))
 
     def hops(self, path: list[str], time_s: float) -> list[Hop]:
         return [self.hop(a, b, time_s) for a, b in pairwise(path)]

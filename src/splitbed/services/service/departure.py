@@ -10,18 +10,17 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from splitbed.control.context import PAGE_BYTES
-from splitbed.control.precopy import needs_another_round
+from splitbed.control.precopy import needs_another_round, piece_pages
+from splitbed.control.rules import SILENT_AFTER_S
 from splitbed.scenario.model import Phase
 from splitbed.services.messages import DWELL_S, Migrate
 from splitbed.services.packets import RADIO, Handover, Held, Hold, Piece, PieceReceived, Resume
 from splitbed.services.service.holdings import Holdings
 from splitbed.services.service.state import UeState
-from splitbed.services.unit import SILENT_AFTER_S, Unit
+from splitbed.services.unit import Unit
 
-# Tasks share the links with the copy, and wait behind at most this much of it.
-_QUEUE_S = 0.008
+# A task waits behind at most this much of the copy.
 _PIECES_PER_QUEUE = 4
-_MOST_PIECE_PAGES = 16
 _MOST_PIECE_RESULTS = 512
 _DRAIN_S = 5.0
 _DRAIN_POLL_S = 0.005
@@ -57,10 +56,8 @@ class Departure:
         self._held = self._resumed = self._cancelled = False
         self._news = asyncio.Event()
 
-        bytes_per_s = order.rate_mbps * 1e6 / 8
-        pages = int(bytes_per_s * _QUEUE_S / _PIECES_PER_QUEUE / PAGE_BYTES)
-        self._piece_pages = min(max(pages, 1), _MOST_PIECE_PAGES)
-        piece_s = self._piece_pages * PAGE_BYTES / bytes_per_s
+        self._piece_pages = piece_pages(order.rate_mbps)
+        piece_s = self._piece_pages * PAGE_BYTES * 8e-6 / order.rate_mbps
         self._window = _PIECES_PER_QUEUE + order.hops + int(order.round_trip_s / piece_s)
         self._patience_s = SILENT_AFTER_S + 8 * self._window * piece_s * unit.scenario.time_scale
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from prometheus_client import Gauge
 
+from splitbed.control.rules import POSITION_EVERY_S
 from splitbed.dnn.engine import Engine
 from splitbed.dnn.workload import workload_samples
 from splitbed.results.records import PositionRecord, TaskRecord
@@ -39,7 +40,6 @@ from splitbed.world.coverage import Coverage
 from splitbed.world.mobility import Motion
 
 _CACHED_IMAGES = 128
-_POSITION_EVERY_S = 1.0
 _GRACE_WALL_S = 2.0
 """What tasks under way get to finish after an interruption."""
 
@@ -87,7 +87,7 @@ class Emulator(Unit):
             self._routines = [
                 self.spawn(self.clock.every(self.scenario.clustering.slot_s, self._run_slot)),
                 self.spawn(self.clock.every(self.scenario.radio.frame_s, self._report)),
-                self.spawn(self.clock.every(_POSITION_EVERY_S, self._record_positions)),
+                self.spawn(self.clock.every(POSITION_EVERY_S, self._record_positions)),
             ]
         if self.view.phase == "closing":
             for routine in self._routines:

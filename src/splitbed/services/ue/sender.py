@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from prometheus_client import Counter, Histogram
 
+from splitbed.control.rules import retry_after_s
 from splitbed.services.messages import Routes
 from splitbed.services.packets import Held, Hold, Job, Owner, Result, Resume, Task
 from splitbed.services.ue.ledger import Ledger
@@ -12,10 +13,6 @@ from splitbed.services.ue.task import OpenTask
 from splitbed.services.unit import Unit
 from splitbed.world.coverage import Coverage
 
-# Tasks are lost only through faults, and a recovery brings a retry at once. So the timer can be patient,
-# and a slow link is never flooded with copies of tasks that are still crossing it.
-_LEAST_RETRY_S = 5.0
-_RETRY_AFTER_LATENCIES = 4
 # Routes and holds take different paths, so routes sent before a migration may arrive after its hold.
 _ROUTES_MAY_LAG_S = 1.0
 _MOST_UNANSWERED_BYTES = 512 * 2**20
@@ -136,8 +133,7 @@ class Sender:
             marks = [*marks, ("retry_ms", now_s)]
             if (attached := self._coverage.cell[record.ue]) >= 0:
                 cell = self._cells[attached]
-        patience_s = max(_LEAST_RETRY_S, _RETRY_AFTER_LATENCIES * self._ledger.usual_latency_s)
-        task.retry_s = now_s + patience_s * min(task.attempts, 4)
+        task.retry_s = now_s + retry_after_s(self._ledger.usual_latency_s, task.attempts)
         job = Job(record.task_id, record.ue, task.attempts, cell, task.cut, marks, task.late_s)
         self._unit.send(self.owners[record.ue].address, Task(job), task.tensor, via=cell)
 

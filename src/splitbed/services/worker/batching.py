@@ -6,9 +6,10 @@ import time
 
 from prometheus_client import Counter
 
+from splitbed.control.rules import SILENT_AFTER_S
 from splitbed.services.messages import CONTROLLER, OffloadAnswer, OffloadRequest
 from splitbed.services.packets import Plan
-from splitbed.services.unit import SILENT_AFTER_S, Unit
+from splitbed.services.unit import Unit
 
 # The controller answers for a late agent, so the worker waits a little longer than it does.
 _CONTROLLER_GRACE_S = 0.25

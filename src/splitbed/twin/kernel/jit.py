@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from splitbed.control import rules
 from splitbed.world import arrivals, cpu, draws, radio, synthetic
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -24,6 +25,7 @@ _PHYSICS = (
     radio.sinr_rate_bps,
     radio.shared_rate_bps,
     cpu.job_speed,
+    rules.retry_after_s,
 )
 for _formula in _PHYSICS:
     register_jitable(**_OPTIONS)(_formula)

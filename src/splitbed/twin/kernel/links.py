@@ -1,11 +1,9 @@
 """The links: each direction is a first-in, first-out queue that stores and forwards, plus a delay."""
 
+from splitbed.control.rules import UNREACHABLE_DELAY_S
 from splitbed.twin.kernel.jit import compiled
 from splitbed.twin.kernel.state import MESSAGE, NEEDS_TRACE, World
 from splitbed.twin.kernel.tasks import lose, new_task, wake_at
-
-# What an agent is shown, as live, for a service that its UE's cell cannot reach.
-_UNREACHABLE_DELAY_S = 10.0
 
 
 @compiled
@@ -58,7 +56,7 @@ def path_cost(w: World, source: int, target: int) -> tuple[float, float]:
     s_per_byte = delay_s = 0.0
     while source != target:
         if w.routes[source, target] < 0:
-            return 0.0, _UNREACHABLE_DELAY_S
+            return 0.0, UNREACHABLE_DELAY_S
         link = w.links[w.routes[source, target]]
         s_per_byte += 8 / link.rate_bps
         delay_s += link.delay_s

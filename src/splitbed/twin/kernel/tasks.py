@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from splitbed.control.rules import retry_after_s
 from splitbed.twin.kernel.jit import compiled
 from splitbed.twin.kernel.queues import append, arm, pop, prepend
 from splitbed.twin.kernel.state import (
@@ -17,10 +18,6 @@ from splitbed.twin.kernel.state import (
 )
 from splitbed.world import draws
 
-# As the live UEs: a fault's end brings a retry at once, so the timer is patient, and more so each time.
-_LEAST_RETRY_S = 5.0
-_RETRY_AFTER_LATENCIES = 4
-_MOST_BACKOFF = 4
 _LATENCY_SMOOTHING = 0.2
 
 
@@ -99,8 +96,8 @@ def lose(w: World, index: int) -> None:
         discard(w, index)
         return
     task.step = LOST
-    patience_s = max(_LEAST_RETRY_S, _RETRY_AFTER_LATENCIES * w.ues[task.ue].usual_latency_s)
-    wake_at(w, index, max(w.control.now_s, task.uplinked_s + patience_s * min(task.attempts, _MOST_BACKOFF)))
+    patience_s = retry_after_s(w.ues[task.ue].usual_latency_s, task.attempts)
+    wake_at(w, index, max(w.control.now_s, task.uplinked_s + patience_s))
 
 
 @compiled
