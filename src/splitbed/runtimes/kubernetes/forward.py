@@ -34,6 +34,9 @@ class Forward(socketserver.ThreadingTCPServer):
         ):
             threading.Thread(target=_copy, args=[near, far], daemon=True).start()
             _copy(far, near)
+            # The client's own thread prints a traceback if it finds this end closed with data still to come.
+            while far.recv(_BLOCK_BYTES):
+                pass
 
     def close(self) -> None:
         self.shutdown()
@@ -45,4 +48,4 @@ def _copy(source: socket.socket, target: socket.socket) -> None:
         while block := source.recv(_BLOCK_BYTES):
             target.sendall(block)
     with contextlib.suppress(OSError):
-        target.shutdown(socket.SHUT_RDWR)
+        target.shutdown(socket.SHUT_WR)
