@@ -1,15 +1,18 @@
+import shutil
 from dataclasses import replace
+from importlib.resources import files
 
 import pandas as pd
 import pytest
 from live.harness import CHAIN, write_scenario
 
+from splitbed.cli.main import app
 from splitbed.errors import InputError
 from splitbed.experiments.fidelity import calibration, study
 from splitbed.experiments.fidelity.agreement import agreement, ranking
 from splitbed.runtimes.prepare import prepare
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
-from splitbed.twin.run import simulate
+from splitbed.twin.run import run_twin, simulate
 
 
 def twin_run(source, overheads=DEFAULT_OVERHEADS, changes=None):
@@ -40,10 +43,35 @@ def test_agents_are_ranked_only_where_live_tells_them_apart():
     assert ranking({"slow": (slow, fast), "fast": (fast, slow)}).values.tolist() == [["fast", "slow", False]]
 
 
-def test_bad_input_is_refused_before_any_run(tmp_path):
-    with pytest.raises(InputError, match="layer9"):
-        study.measure_fidelity("demo", agents={"partition": ["local", "fixed:layer9"]}, out=tmp_path / "out")
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        ({"agents": {"partition": ["local", "fixed:layer9"]}}, "layer9"),
+        ({"agents": {"partition": []}}, "no values"),
+        ({"overrides": {"workload.arrivals": "external"}}, "cannot reach the twin"),
+    ],
+)
+def test_bad_input_is_refused_before_any_run(tmp_path, monkeypatch, request_, cause):
+    monkeypatch.setattr(study, "calibrated", lambda *_: pytest.fail("it began to run"))
+    with pytest.raises(InputError, match=cause):
+        study.measure_fidelity("demo", out=tmp_path / "out", **request_)
     assert not (tmp_path / "out").exists()
+
+
+def test_every_named_agent_gets_its_own_run(tmp_path, monkeypatch):
+    def in_the_twin(prepared, runtime, out, context):
+        return run_twin(prepared.scenario, prepared.profile, out, report=False)
+
+    monkeypatch.setattr(study, "calibrated", lambda *_: DEFAULT_OVERHEADS)
+    monkeypatch.setattr(study, "run_scenario", in_the_twin)
+    monkeypatch.chdir(tmp_path)
+    for version in ("old", "new"):
+        (tmp_path / version).mkdir()
+        shutil.copy(files("splitbed.agents") / "templates" / "migration.py", tmp_path / version / "mine.py")
+    agents = ["--agent", "migration=old/mine.py,never,", "--agent", "Migration=new/mine.py"]
+    app(["fidelity", "highway", "--duration=3", "--out=out", *agents], standalone_mode=False)
+    table = pd.read_csv(tmp_path / "out/fidelity.csv")
+    assert list(table.agents.unique()) == ["old/mine.py", "never", "new/mine.py"]
 
 
 @pytest.mark.slow

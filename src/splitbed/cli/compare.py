@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from rich.table import Table
 from rich.text import Text
 
-from splitbed.cli.options import assignments
+from splitbed.cli.options import agent_lists, value_lists
 from splitbed.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,14 +52,11 @@ def compare(
     """Compare agents over seeds and swept keys, with paired confidence intervals."""
     from splitbed.experiments.compare.api import Sweep
 
-    agents = {
-        slot.lower(): [name.strip() for name in names.split(",") if name.strip()]
-        for slot, names in _value_lists("--agent", agent or [], "migration=never,nearest").items()
-    }
+    agents = agent_lists(agent or [])
     lengths = [] if duration is None else [f"duration_s={duration}"]
     keys = {
         key: _values(key, text)
-        for key, text in _value_lists("--sweep", [*(sweep or []), *lengths], "workload.rate_hz=1,2,4").items()
+        for key, text in value_lists("--sweep", [*(sweep or []), *lengths], "workload.rate_hz=1,2,4").items()
     }
     request = Sweep(
         agents, keys, None if seeds is None else _seeds(seeds), runtime and runtime.lower(), context, jobs
@@ -68,15 +65,6 @@ def compare(
     _show(saved)
     if saved.crashes or all(outcome.left_out for outcome in saved.comparison.outcomes):
         raise typer.Exit(1)
-
-
-def _value_lists(option: str, given: list[str], example: str) -> dict[str, str]:
-    """A name that is given again adds to its values."""
-    values: dict[str, list[str]] = {}
-    for assignment in given:
-        for name, text in assignments(option, [assignment], example).items():
-            values.setdefault(name, []).append(text)
-    return {name: ",".join(texts) for name, texts in values.items()}
 
 
 def _values(key: str, text: str) -> list[Any]:

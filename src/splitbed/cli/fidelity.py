@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from splitbed.cli.options import Changes, Duration, KubeContext, Out, Seed, Source, assignments, overrides
+from splitbed.cli.options import Changes, Duration, KubeContext, Out, Seed, Source, agent_lists, overrides
 
 commands = typer.Typer()
 
@@ -28,10 +28,9 @@ def fidelity(
     """Run a scenario live and in the twin with one seed, and show how far apart they are."""
     from splitbed.experiments.fidelity.study import measure_fidelity
 
-    named = assignments("--agent", agent or [], "partition=local,greedy")
-    agents = {slot: [name.strip() for name in names.split(",")] for slot, names in named.items()}
+    agents = agent_lists(agent or [])
     changes = overrides([], change or [], seed=seed, duration_s=duration)
-    result = measure_fidelity(source, runtime, agents, changes, out, context, recalibrate, print)
+    result = measure_fidelity(source, runtime.lower(), agents, changes, out, context, recalibrate, print)
     for label, table in result.table.groupby("agents", sort=False) if len(result.table) else ():
         print(f"\n{label}")
         print(table.drop(columns="agents").to_string(index=False, float_format="%.1f", na_rep=""))

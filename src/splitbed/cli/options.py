@@ -31,6 +31,23 @@ def assignments(option: str, given: Sequence[str], example: str) -> dict[str, st
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
+def value_lists(option: str, given: Sequence[str], example: str) -> dict[str, str]:
+    """A name that is given again adds to its values."""
+    values: dict[str, list[str]] = {}
+    for assignment in given:
+        for name, text in assignments(option, [assignment], example).items():
+            values.setdefault(name, []).append(text)
+    return {name: ",".join(texts) for name, texts in values.items()}
+
+
+def agent_lists(given: Sequence[str]) -> dict[str, list[str]]:
+    """Read repeated --agent SLOT=A,B options."""
+    agents: dict[str, list[str]] = {}
+    for slot, names in value_lists("--agent", given, "migration=never,nearest").items():
+        agents.setdefault(slot.lower(), []).extend(filter(None, map(str.strip, names.split(","))))
+    return agents
+
+
 def overrides(agents: list[str], changes: list[str], **given: float | None) -> dict[str, Any]:
     import yaml
 

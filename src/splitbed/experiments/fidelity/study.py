@@ -1,6 +1,7 @@
 """Runs a scenario live and in the twin, once for each choice of agents."""
 
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from splitbed.errors import InputError
 from splitbed.experiments.fidelity.agreement import agreement, ranking
 from splitbed.experiments.fidelity.calibration import calibrated
+from splitbed.results.comparison.design import short_labels
 from splitbed.results.folder import check_out, claim_folder, write_json
 from splitbed.results.run import load_run
 from splitbed.results.summary import summarise
@@ -19,6 +21,7 @@ from splitbed.runtimes.prepare import prepare
 from splitbed.runtimes.run import run_scenario, runtime_problems
 from splitbed.runtimes.testbed import Options
 from splitbed.twin.run import run_twin
+from splitbed.twin.simulator import Twin
 
 _MOST_CHOICES = 100
 
@@ -30,6 +33,22 @@ class Fidelity:
     ranking: pd.DataFrame
     left_out: dict[str, str]
     """Choices whose live run was not valid, and why."""
+
+
+def _choices(agents: Mapping[str, Sequence[str]]) -> dict[str, dict[str, str]]:
+    """Each combination of agents as changes to the scenario, by its label."""
+    if empty := [slot for slot, specs in agents.items() if not specs]:
+        raise InputError(f"agents.{empty[0]} has no values; give at least one")
+    if math.prod(map(len, agents.values())) > _MOST_CHOICES:
+        raise InputError(f"that is more than {_MOST_CHOICES} live runs; name fewer agents")
+    labelled = [dict(zip(short_labels(list(specs)), specs, strict=True)) for specs in agents.values()]
+    return {
+        " + ".join(labels) or "scenario": {
+            f"agents.{slot}": specs[label]
+            for slot, specs, label in zip(agents, labelled, labels, strict=True)
+        }
+        for labels in itertools.product(*labelled)
+    }
 
 
 def measure_fidelity(
@@ -45,17 +64,12 @@ def measure_fidelity(
     problems = runtime_problems(runtime, Options(context)) + check_out(out)
     if runtime == "twin":
         problems.append("fidelity sets the twin beside a live runtime; choose local, docker or k8s")
-    choices = list(itertools.islice(itertools.product(*agents.values()), _MOST_CHOICES + 1))
-    if len(choices) > _MOST_CHOICES:
-        raise InputError(f"that is more than {_MOST_CHOICES} live runs; name fewer agents")
     plans = {
-        " + ".join(Path(spec).name for spec in choice) or "scenario": prepare(
-            source,
-            {**overrides, **{f"agents.{slot}": spec for slot, spec in zip(agents, choice, strict=True)}},
-            problems,
-        )
-        for choice in choices
+        label: prepare(source, {**overrides, **choice}, problems)
+        for label, choice in _choices(agents).items()
     }
+    for prepared in plans.values():
+        Twin(prepared.scenario, prepared.profile)  # It refuses some scenarios that run live.
     say("Reading this host's overheads, which are measured on first use.")
     overheads = calibrated(runtime, context, recalibrate)
     name = f"{next(iter(plans.values())).scenario.name}-fidelity"

@@ -37,7 +37,7 @@ class Design:
 
 def lay_out(trials: Sequence[Trial], baseline: str | None) -> Design:
     """Contrast the agents or, if all runs have the same ones, the values of the first other key."""
-    columns = {key: _labels([trial.choices[key] for trial in trials]) for key in trials[0].choices}
+    columns = {key: short_labels([trial.choices[key] for trial in trials]) for key in trials[0].choices}
     agents = [columns.pop(key) for key in AGENT_KEYS]
     varied = [names for names in agents if len(set(names)) > 1]
     if varied or not columns:
@@ -66,7 +66,7 @@ def _without_folders(name: str) -> str:
     return re.sub(r"(^|:)[^:\[{]*/", r"\1", name)
 
 
-def _labels(values: list[Any]) -> list[Any]:
+def short_labels(values: list[Any]) -> list[Any]:
     """Numbers stay numbers. Paths lose their folders unless that would make two of them alike."""
     if all(isinstance(value, int | float) for value in values):
         return values
