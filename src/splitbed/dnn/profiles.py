@@ -58,6 +58,8 @@ def read_device_costs(path: Path) -> DeviceCosts:
     costs: DeviceCosts = {}
     for row in rows[rows.index(header) + 1 :]:
         name = row.cell(names).casefold()
+        if not name:
+            raise InputError(f"{path}, line {row.line}: the cut is empty. Name it, or remove the row.")
         if name in costs:
             raise InputError(f"{path}, line {row.line}: {name} is listed twice. Keep one row for each cut.")
         if len(row.cells) > len(header.cells) and any(row.cells[len(header.cells) :]):
