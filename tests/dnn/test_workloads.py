@@ -136,6 +136,7 @@ def test_a_profile_made_on_a_device_is_a_device_profile():
         ("cut,time_ms\noutput,49", r"no time for stage\.0"),
         ("cut;time_ms\noutput;1,234", "decimals or thousands"),
         ("cut,time_ms\noutput,fast", "line 2"),
+        ("cut,time_ms\noutput,49\n,12", "line 3: the cut is empty"),
         ("cut,time_s\noutput,1", "time_ms"),
     ],
 )
