@@ -33,9 +33,9 @@ class Runs:
         self.paths.append(self.folder / f"run-{len(self.paths)}")
         history.save(self.paths[-1], runtime=runtime)
 
-    def compare(self, baseline=None):
+    def compare(self, baseline=None, labels={}):  # noqa: B006
         trials, notes = trials_of(self.paths)
-        return analyse("toy", lay_out(trials, baseline), {}, notes)
+        return analyse("toy", lay_out(trials, baseline, labels), {}, notes)
 
 
 @pytest.fixture
@@ -120,6 +120,20 @@ def test_the_baseline_can_be_chosen(runs):
     assert runs.compare("./mine.py:Mine").differences().difference[0] == 20
     with pytest.raises(InputError, match=r"choose from edge, mine\.py:Mine"):
         runs.compare("egde")
+
+
+@pytest.mark.parametrize("baseline", ["Ours", "mine.py:Mine:a.safetensors", "a.safetensors"])
+def test_agents_take_the_labels_given(runs, baseline):
+    runs.add("edge", 1, 100)
+    runs.add("/home/me/mine.py:Mine:/home/me/a.safetensors", 1, 80)
+    runs.add("/home/me/mine.py:Mine:/home/me/b.safetensors", 1, 90)
+    comparison = runs.compare(baseline, {"EDGE": "EO", "a.safetensors": "Ours"})
+    assert list(comparison.table().agent) == ["EO", "Ours", "mine.py:Mine:b.safetensors"]
+    assert comparison.differences().loc[0, ["agent", "baseline", "difference"]].tolist() == ["EO", "Ours", 20]
+    with pytest.raises(InputError, match="'Mine' is not one in this comparison"):
+        runs.compare(labels={"Mine": "Ours"})
+    with pytest.raises(InputError, match="two agents would have one label"):
+        runs.compare(labels={"a.safetensors": "edge"})
 
 
 def test_exports_keep_names_as_text(runs, tmp_path):

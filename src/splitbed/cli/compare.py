@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from rich.table import Table
 from rich.text import Text
 
-from splitbed.cli.options import agent_lists, value_lists
+from splitbed.cli.options import agent_lists, assignments, value_lists
 from splitbed.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,6 +43,10 @@ def compare(
     baseline: Annotated[
         str | None, typer.Option(help="What the others are paired with. Default: the first.")
     ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENT=TEXT", help="What to call an agent in tables and figures."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Name the same folder again to resume.")
     ] = None,
@@ -61,7 +65,8 @@ def compare(
     request = Sweep(
         agents, keys, None if seeds is None else _seeds(seeds), runtime and runtime.lower(), context, jobs
     )
-    saved = _with_progress(sources, request, out, baseline)
+    labels = assignments("--label", label or [], "nearest=Greedy-SP")
+    saved = _with_progress(sources, request, out, baseline, labels)
     _show(saved)
     if saved.crashes or all(outcome.left_out for outcome in saved.comparison.outcomes):
         raise typer.Exit(1)
@@ -94,7 +99,9 @@ def _seeds(text: str) -> int | list[int]:
     return seeds
 
 
-def _with_progress(sources: list[str], sweep: "Sweep", out: Path | None, baseline: str | None) -> "Saved":
+def _with_progress(
+    sources: list[str], sweep: "Sweep", out: Path | None, baseline: str | None, labels: dict[str, str]
+) -> "Saved":
     from splitbed.experiments.compare.api import make_comparison
 
     console = Console(stderr=True)
@@ -109,7 +116,7 @@ def _with_progress(sources: list[str], sweep: "Sweep", out: Path | None, baselin
                 bar.add_task("", total=total, completed=ended)
             bar.update(bar.task_ids[0], completed=ended)
 
-        return make_comparison(sources, sweep, out, baseline, progress)
+        return make_comparison(sources, sweep, out, baseline, labels, progress)
 
 
 def _show(saved: "Saved") -> None:

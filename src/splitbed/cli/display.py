@@ -12,6 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from splitbed.scenario.specs import without_folders
+
 if TYPE_CHECKING:
     from splitbed.results.summary import Summary
     from splitbed.runtimes.directory import Listing
@@ -62,7 +64,7 @@ def _facts(status: "Status") -> dict[str, str]:
             f"{cut} {count}" for cut, count in Counter(task[2] for task in recent).most_common(4)
         ),
         **{
-            slot: f"{Path(agent.spec).name}: {agent.decisions} decisions, {agent.fallbacks} fallbacks"
+            slot: f"{without_folders(agent.spec)}: {agent.decisions} decisions, {agent.fallbacks} fallbacks"
             for slot, agent in status.agents.items()
         },
         "services": ", ".join(
@@ -123,7 +125,7 @@ def _summary_facts(summary: "Summary") -> dict[str, str]:
         f"{summary.missed_deadlines} missed their deadline",
         "latency": f"median {latency.p50:.0f} ms, p95 {latency.p95:.0f} ms" if tasks.completed else "",
         "accuracy": "" if summary.accuracy is None else f"{summary.accuracy:.1%}",
-        "agents": ", ".join(f"{slot} {Path(spec).name}" for slot, spec in summary.agents.items()),
+        "agents": ", ".join(f"{slot} {without_folders(spec)}" for slot, spec in summary.agents.items()),
         "fallbacks": ", ".join(f"{slot} {count}" for slot, count in summary.fallbacks.items() if count)
         or "none",
         "migrations": f"{moves.completed} completed, {moves.failed} failed{paused}"

@@ -30,6 +30,11 @@ def map_spec(spec: str, rewrite: Rewrite, is_file: Callable[[Path], bool]) -> st
     return f"{head}:{argument}"
 
 
+def without_folders(spec: str) -> str:
+    """For showing. A swept value in JSON is left whole."""
+    return re.sub(r"(^|:)[^:\[{]*/", r"\1", spec)
+
+
 def _resolve(spec: str, info: ValidationInfo) -> str:
     def exists(path: Path) -> bool:
         return os.access(beside_file(path, info), os.F_OK)

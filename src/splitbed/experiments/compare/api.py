@@ -5,6 +5,7 @@ import signal
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from splitbed.experiments.compare import folder as folders
 from splitbed.experiments.compare.batch import Ending, Job, run_jobs
 from splitbed.experiments.compare.plan import axes_of, plan, seeds_of
 from splitbed.results.comparison.analysis import Comparison, analyse
-from splitbed.results.comparison.design import Trial, lay_out, trials_of
+from splitbed.results.comparison.design import Design, Trial, lay_out, trials_of
 from splitbed.results.comparison.export import export
 from splitbed.results.comparison.metrics import why_left_out
 from splitbed.results.run import read_scenario
@@ -57,6 +58,7 @@ def compare(
     runtime: str | None = None,
     out: str | Path | None = None,
     baseline: str | None = None,
+    labels: Mapping[str, str] = {},
     jobs: int | None = None,
     context: str | None = None,
 ) -> pd.DataFrame:
@@ -70,6 +72,7 @@ def compare(
         runtime: twin (the default), local, docker or k8s.
         out: Where the runs, tables, figures and report go. Naming it again resumes.
         baseline: What the others are paired with. Default: the first.
+        labels: What to call agents in tables and figures, as in `{"nearest": "Greedy-SP"}`.
         jobs: Twin runs at once. Default: one a core.
         context: The Kubernetes context.
 
@@ -79,7 +82,7 @@ def compare(
     """
     sources = [source] if isinstance(source, str | Path) else list(source)
     request = Sweep(agents, sweep, seeds, runtime, context, jobs)
-    saved = make_comparison(sources, request, Path(out).expanduser() if out else None, baseline)
+    saved = make_comparison(sources, request, Path(out).expanduser() if out else None, baseline, labels)
     for note in saved.comparison.notes:
         warnings.warn(note, stacklevel=2)
     table = saved.comparison.table()
@@ -92,15 +95,17 @@ def make_comparison(
     sweep: Sweep,
     out: Path | None,
     baseline: str | None,
+    labels: Mapping[str, str] = {},
     progress: Progress = lambda *_: None,
 ) -> Saved:
     paths = [Path(source).expanduser() for source in sources]
+    design = partial(lay_out, baseline=baseline, titles=labels)
     if not paths:
         raise InputError("nothing to compare; give a scenario or run folders")
     # A folder of results may share its name with a built-in scenario.
     is_scenario = not folders.holds_runs(paths[0]) or (sweep != Sweep() and str(sources[0]) in examples())
     if len(paths) == 1 and is_scenario:
-        return _run_sweep(sources[0], sweep, out, baseline, progress)
+        return _run_sweep(sources[0], sweep, out, design, progress)
     runs, missing = folders.find_runs(paths)
     if sweep != Sweep():
         raise InputError(
@@ -108,14 +113,18 @@ def make_comparison(
         )
     trials, notes = trials_of(runs)
     name = read_scenario(runs[0]).name
-    comparison = analyse(name, lay_out(trials, baseline), {}, missing + notes)
+    comparison = analyse(name, design(trials), {}, missing + notes)
     folder = folders.open_folder(out, name, resume=False)
     folders.write_manifest(folder, runs)
     return Saved(comparison, export(comparison, folder))
 
 
 def _run_sweep(
-    source: str | Path, sweep: Sweep, out: Path | None, baseline: str | None, progress: Progress
+    source: str | Path,
+    sweep: Sweep,
+    out: Path | None,
+    design: Callable[[list[Trial]], Design],
+    progress: Progress,
 ) -> Saved:
     runtime = sweep.runtime or "twin"
     if problems := _check_runtime(runtime, sweep) + folders.check_resumable(out):
@@ -125,8 +134,8 @@ def _run_sweep(
     cells = plan(source, axes, runtime)
     if runtime != "twin" and any(cell.prepared.scenario.workload.synthetic for cell in cells):
         raise InputError("workload.synthetic runs only in the twin; drop --runtime, or name a workload.model")
-    # Refuses an unknown baseline before anything is written.
-    lay_out([Trial(Path(), 0, cell.choices) for cell in cells], baseline)
+    # Refuses an unknown baseline or label before anything is written.
+    design([Trial(Path(), 0, cell.choices) for cell in cells])
 
     name = cells[0].prepared.scenario.name
     folder = folders.open_folder(out, name, resume=True)
@@ -141,7 +150,7 @@ def _run_sweep(
     with folders.locked(folder) as lock_fd:
         folders.write_manifest(folder, (trial.path for trial in trials))
         crashes = _run_missing(folder, jobs, at_once, lock_fd, progress)
-        comparison = analyse(name, lay_out(trials, baseline), crashes)
+        comparison = analyse(name, design(trials), crashes)
         return Saved(comparison, export(comparison, folder), len(crashes))
 
 

@@ -1,8 +1,7 @@
 """What varies between the runs of a comparison, and what to call it."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from splitbed.errors import InputError
 from splitbed.results.run import read_provenance, read_scenario
 from splitbed.scenario.model import SLOTS
+from splitbed.scenario.specs import without_folders
 
 AGENT_KEYS = tuple(f"agents.{slot}" for slot in SLOTS)
 MAX_KEY_COLUMNS = 3
@@ -35,35 +35,56 @@ class Design:
     baseline: Any
 
 
-def lay_out(trials: Sequence[Trial], baseline: str | None) -> Design:
-    """Contrast the agents or, if all runs have the same ones, the values of the first other key."""
+def lay_out(trials: Sequence[Trial], baseline: str | None, titles: Mapping[str, str] = {}) -> Design:
+    """Contrast the agents or, if all runs have the same ones, the values of the first other key.
+
+    `titles` is what to call some agents instead of their names.
+    """
     columns = {key: short_labels([trial.choices[key] for trial in trials]) for key in trials[0].choices}
     agents = [columns.pop(key) for key in AGENT_KEYS]
-    varied = [names for names in agents if len(set(names)) > 1]
+    titled = _titled(agents, titles)
+    varied = [slot for slot, names in enumerate(agents) if len(set(names)) > 1]
+    untitled: dict[str, str] = {}
     if varied or not columns:
-        columns = {"agent": [" + ".join(names) for names in zip(*(varied or agents), strict=True)]} | columns
+        slots = varied or range(len(SLOTS))
+        columns = {"agent": _joined(titled, slots)} | columns
+        untitled = dict(zip(_joined(agents, slots), columns["agent"], strict=True))
     by, *across = columns
     labels = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return Design(trials, by, across, labels, _find_baseline(baseline, columns[by]))
+    known = {plain(variant): variant for variant in columns[by]} | untitled
+    chosen = columns[by][0] if baseline is None else known[_find(baseline, known, "the baseline")]
+    return Design(trials, by, across, labels, chosen)
 
 
-def _find_baseline(name: str | None, variants: list[Any]) -> Any:
-    if name is None:
-        return variants[0]
-    known = {plain(variant): variant for variant in variants}
-    for typed in (name, _without_folders(name)):
-        for label, variant in known.items():
-            if label.replace(" ", "").lower() == typed.replace(" ", "").lower():
-                return variant
-    raise InputError(f"the baseline {name!r} is not in this comparison; choose from {', '.join(known)}")
+def _joined(agents: list[list[str]], slots: Iterable[int]) -> list[str]:
+    return [" + ".join(names) for names in zip(*(agents[slot] for slot in slots), strict=True)]
+
+
+def _titled(agents: list[list[str]], titles: Mapping[str, str]) -> list[list[str]]:
+    known = dict.fromkeys(name for names in agents for name in names)
+    renamed = {_find(typed, known, "the labelled agent"): title for typed, title in titles.items()}
+    shown = [[renamed.get(name, name) for name in names] for names in agents]
+    if any(len(set(after)) < len(set(before)) for before, after in zip(agents, shown, strict=True)):
+        raise InputError("two agents would have one label, and be averaged together; give each its own")
+    return shown
+
+
+def _find(typed: str, known: Collection[str], what: str) -> str:
+    """By its whole name, or else by a part that only it has, such as its class."""
+
+    def folded(text: str) -> str:
+        return text.replace(" ", "").lower()
+
+    for wanted in (folded(typed), folded(without_folders(typed))):
+        whole = [name for name in known if folded(name) == wanted]
+        found = whole[:1] or [name for name in known if wanted in folded(name).split(":")]
+        if len(found) == 1:
+            return found[0]
+    raise InputError(f"{what} {typed!r} is not one in this comparison; choose from {', '.join(known)}")
 
 
 def plain(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
-def _without_folders(name: str) -> str:
-    return re.sub(r"(^|:)[^:\[{]*/", r"\1", name)
 
 
 def short_labels(values: list[Any]) -> list[Any]:
@@ -73,7 +94,7 @@ def short_labels(values: list[Any]) -> list[Any]:
     names = [
         str(value) if isinstance(value, str | Path) else json.dumps(value, default=str) for value in values
     ]
-    short = [_without_folders(name) for name in names]
+    short = [without_folders(name) for name in names]
     return short if len(set(short)) == len(set(names)) else names
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import jinja2
 
+from splitbed.scenario.specs import without_folders
+
 # Okabe and Ito's colours, which stay apart for colour-blind readers, then four of Paul Tol's.
 PALETTE = (
     "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00",
@@ -29,7 +31,7 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.filters["number"] = number
+_environment.filters |= {"number": number, "without_folders": without_folders}
 
 
 def render(template: str, path: Path, **values: Any) -> Path:

@@ -13,6 +13,7 @@ from splitbed.control.api import Observation
 from splitbed.control.checks import BadDecision, checked, safe_default
 from splitbed.errors import InputError
 from splitbed.scenario.model import SLOTS, Slot
+from splitbed.scenario.specs import without_folders
 from splitbed.services.controller.situation import Situation
 from splitbed.services.messages import AgentChoice, Answer, Ask, Swap
 from splitbed.services.slots import decision_from
@@ -32,11 +33,6 @@ _DECISION_TIME = Histogram(
     ("slot",),
     buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1),
 )
-
-
-def _label(spec: str) -> str:
-    """The agent's name without its folders."""
-    return ":".join(part.rpartition("/")[2] for part in spec.split(":"))
 
 
 class Agents:
@@ -91,8 +87,8 @@ class Agents:
             raise InputError(*answer.problems)
         before, self._statuses[slot].spec = self._statuses[slot].spec, choice.spec
         self._start_counters(slot)
-        _SWAPS.labels(slot, _label(choice.spec)).inc()
-        self._situation.log("swap", slot, f"{_label(before)} -> {_label(choice.spec)}")
+        _SWAPS.labels(slot, without_folders(choice.spec)).inc()
+        self._situation.log("swap", slot, f"{without_folders(before)} -> {without_folders(choice.spec)}")
         await self._situation.save()
 
     async def _consult(self, slot: Slot, observation: Observation) -> Answer | tuple[str, str]:
@@ -121,16 +117,16 @@ class Agents:
         status = self._statuses[slot]
         status.decisions += 1
         self._times_ms[slot].append(took_s * 1e3)
-        _DECISIONS.labels(slot, _label(status.spec)).inc()
+        _DECISIONS.labels(slot, without_folders(status.spec)).inc()
         _DECISION_TIME.labels(slot).observe(took_s)
         if cause:
             status.fallbacks += 1
-            _FALLBACKS.labels(slot, _label(status.spec), cause).inc()
+            _FALLBACKS.labels(slot, without_folders(status.spec), cause).inc()
             self._situation.log("fallback", slot, f"{cause}: {detail}"[:_MOST_DETAIL])
 
     def _start_counters(self, slot: Slot) -> None:
         """A series that begins at zero lets Prometheus see its first increase."""
-        agent = _label(self._statuses[slot].spec)
+        agent = without_folders(self._statuses[slot].spec)
         _DECISIONS.labels(slot, agent)
         _SWAPS.labels(slot, agent)
         for cause in ("late", "absent", "raised", "invalid"):
