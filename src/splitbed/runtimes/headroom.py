@@ -8,12 +8,12 @@ import psutil
 from splitbed.runtimes.prepare import Prepared
 from splitbed.services.settings import fixed_units
 
-# Rough costs of the framework itself. Whether a run is valid is judged from the run, not from these.
-_CORE_S_PER_TASK = 0.010
+# The framework's own costs, checked by benchmarks/headroom.py. Whether a run is valid is judged from the run.
+_CORE_S_PER_TASK = 0.016
 _CORES_PER_UNIT = 0.006
 _CORE_S_PER_SLOT = 0.002
 # Arrivals are random, so a host busier than this on average falls behind in bursts.
-_SAFE_UTILISATION = 0.35
+_SAFE_UTILISATION = 0.42
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ import traceback
 
 from splitbed.errors import InputError
 from splitbed.services.clock import precise_loop
-from splitbed.services.settings import Settings
 from splitbed.services.threads import yielding_thread
 
 # Imported by name, so that each unit loads only what it needs.
@@ -23,6 +22,7 @@ UNITS = {
     "worker": "splitbed.services.worker.worker:Worker",
     "service": "splitbed.services.service.service:Service",
 }
+_SETTINGS = "splitbed.services.settings:Settings"
 # A thread that wants the interpreter gets it within this time, instead of the default 5 ms.
 _SWITCH_INTERVAL_S = 0.0005
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -37,10 +37,11 @@ def _reuse_buffers() -> None:
 
 
 async def _run(role: str) -> None:
-    # Warm services, and units that were killed, start while the others are at work.
+    # Warm services, and units that were killed, start while the others are at work. So all that is slow to
+    # import is imported here.
     with yielding_thread() as thread:
-        unit_class = thread.submit(pkgutil.resolve_name, UNITS[role]).result()
-    await unit_class(Settings.from_environment()).run()
+        unit_class, settings = thread.map(pkgutil.resolve_name, (UNITS[role], _SETTINGS))
+    await unit_class(settings.from_environment()).run()
 
 
 def main() -> int:
