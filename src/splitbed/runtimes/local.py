@@ -116,7 +116,9 @@ class LocalTestbed(Testbed):
     def problems(cls, options: Options) -> list[str]:
         if find_program("redis-server"):
             return []
-        return ["redis-server is not installed. Run `make setup`, or get it from your package manager."]
+        return [
+            "redis-server is not installed. Get it from your package manager, or run `make setup` in a checkout."
+        ]
 
     def open(self) -> ControlClient:
         work = Path(tempfile.mkdtemp(prefix="splitbed-"))
