@@ -80,3 +80,10 @@ def test_the_safe_default_changes_nothing(observations, scenario, profile):
     batch = safe_default(observations["offload"], scenario, profile)
     assert (batch.second_cut, batch.node.tolist()) == (3, [0, 0, 0])
     assert safe_default(observations["migration"], scenario, profile).target is None
+
+
+def test_a_float32_at_the_bound_is_cut_down_to_it(observations, scenario, profile):
+    scenario = scenario.model_copy(update={"radio": scenario.radio.model_copy(update={"max_power_w": 0.2})})
+    seen = observations["partition"]
+    for power_w in (np.float32(0.2), np.full(len(seen.cell), 0.2, np.float32)):
+        assert set(checked(seen, PartitionDecision(0, 0, power_w), scenario, profile).power_w) == {0.2}

@@ -130,7 +130,7 @@ def test_agents_take_the_labels_given(runs, baseline):
     comparison = runs.compare(baseline, {"EDGE": "EO", "a.safetensors": "Ours"})
     assert list(comparison.table().agent) == ["EO", "Ours", "mine.py:Mine:b.safetensors"]
     assert comparison.differences().loc[0, ["agent", "baseline", "difference"]].tolist() == ["EO", "Ours", 20]
-    with pytest.raises(InputError, match="'Mine' is not one in this comparison"):
+    with pytest.raises(InputError, match="'Mine' fits more than one"):
         runs.compare(labels={"Mine": "Ours"})
     with pytest.raises(InputError, match="two agents would have one label"):
         runs.compare(labels={"a.safetensors": "edge"})

@@ -175,7 +175,7 @@ def _amounts(field: str, value: object, count: int, highest: float) -> Floats:
 
 def _extremes(array: NDArray[Any]) -> tuple[float, float]:
     """Most batches are of one task, which waits for this check, and a reduction costs more than the rest."""
-    return (array.item(), array.item()) if array.size == 1 else (array.min(), array.max())
+    return (array.item(), array.item()) if array.size == 1 else (array.min().item(), array.max().item())
 
 
 def _spread(values: NDArray[Any], into: NDArray[Any]) -> NDArray[Any]:

@@ -80,7 +80,8 @@ def _find(typed: str, known: Collection[str], what: str) -> str:
         found = whole[:1] or [name for name in known if wanted in folded(name).split(":")]
         if len(found) == 1:
             return found[0]
-    raise InputError(f"{what} {typed!r} is not one in this comparison; choose from {', '.join(known)}")
+    cause = "fits more than one" if found else "is not in this comparison"
+    raise InputError(f"{what} {typed!r} {cause}; choose from {', '.join(known)}")
 
 
 def plain(value: Any) -> str:
