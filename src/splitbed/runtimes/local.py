@@ -116,9 +116,7 @@ class LocalTestbed(Testbed):
     def problems(cls, options: Options) -> list[str]:
         if find_program("redis-server"):
             return []
-        return [
-            "redis-server is not installed. Get it from your package manager, or run `make setup` in a checkout."
-        ]
+        return ["redis-server is not installed. Use your package manager, or `make setup` in a checkout."]
 
     def open(self) -> ControlClient:
         work = Path(tempfile.mkdtemp(prefix="splitbed-"))
