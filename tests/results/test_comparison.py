@@ -122,6 +122,12 @@ def test_the_baseline_can_be_chosen(runs):
         runs.compare("egde")
 
 
+def test_a_folder_with_brackets_is_left_out_of_a_name_too(runs):
+    runs.add("edge", 1, 100)
+    runs.add("/home/me/study [old]/mine.py:Mine", 1, 80)
+    assert list(runs.compare().table().agent) == ["edge", "mine.py:Mine"]
+
+
 @pytest.mark.parametrize("baseline", ["Ours", "mine.py:Mine:a.safetensors", "a.safetensors"])
 def test_agents_take_the_labels_given(runs, baseline):
     runs.add("edge", 1, 100)

@@ -10,7 +10,7 @@ EXAMPLE = Path(__file__).parents[2] / "agents" / "linear_migration.py"
 
 
 @pytest.mark.slow
-def test_the_trained_weights_follow_a_convoy_in_another_scenario(tmp_path):
+def test_the_trained_weights_follow_a_convoy_past_another_number_of_cells(tmp_path):
     weights = tmp_path / "linear.safetensors"
     runpy.run_path(str(EXAMPLE))["train"](weights, 2, scenario="highway", overrides={"duration_s": 30})
 

@@ -159,7 +159,7 @@ def _indices(field: str, value: object, count: int, highest: int) -> Ints:
     least, most = _extremes(array)
     if least < 0 or most > highest:
         raise BadDecision(f"{field} must be from 0 to {highest}, not {least if least < 0 else most}")
-    return _spread(array, np.empty(count, np.int64))
+    return np.full(count, array, np.int64)
 
 
 def _amounts(field: str, value: object, count: int, highest: float) -> Floats:
@@ -169,15 +169,10 @@ def _amounts(field: str, value: object, count: int, highest: float) -> Floats:
     if not (least > 0 and most <= highest * _ROUNDING):
         wrong = most if least > 0 else least
         raise BadDecision(f"{field} must be above 0 and at most {highest:g}, not {wrong}")
-    amounts = _spread(array, np.empty(count))
+    amounts = np.full(count, array, np.float64)
     return amounts if most <= highest else np.minimum(amounts, highest)
 
 
 def _extremes(array: NDArray[Any]) -> tuple[float, float]:
     """Most batches are of one task, which waits for this check, and a reduction costs more than the rest."""
     return (array.item(), array.item()) if array.size == 1 else (array.min().item(), array.max().item())
-
-
-def _spread(values: NDArray[Any], into: NDArray[Any]) -> NDArray[Any]:
-    into[:] = values
-    return into

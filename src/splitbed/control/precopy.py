@@ -1,4 +1,4 @@
-"""When a live migration stops copying in the background and pauses the service for the rest."""
+"""In what pieces a migration copies, and when a live one stops and pauses the service for the rest."""
 
 from splitbed.control.context import PAGE_BYTES
 

@@ -31,8 +31,8 @@ def map_spec(spec: str, rewrite: Rewrite, is_file: Callable[[Path], bool]) -> st
 
 
 def without_folders(spec: str) -> str:
-    """For showing. A swept value in JSON is left whole."""
-    return re.sub(r"(^|:)[^:\[{]*/", r"\1", spec)
+    """For showing. A part that opens a JSON list or object, as a swept value may, is no path."""
+    return re.sub(r"(^|:)(?! ?[\[{])[^:]*/", r"\1", spec)
 
 
 def _resolve(spec: str, info: ValidationInfo) -> str:

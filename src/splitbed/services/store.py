@@ -63,7 +63,7 @@ class Store:
     """Each method waits for as long as Redis is away."""
 
     def __init__(self, host: str, port: int, password: str | None) -> None:
-        # Every result waits for its journal entry, and a client's pool and timeouts would double that wait.
+        # Every result waits for its journal entry, and a client's pool and timeouts would add to that wait.
         self._connection = Connection(
             host=host,
             port=port,

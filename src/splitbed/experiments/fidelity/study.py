@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from splitbed.errors import InputError
+from splitbed.experiments.compare.plan import axes_of
 from splitbed.experiments.fidelity.agreement import agreement, ranking
 from splitbed.experiments.fidelity.calibration import calibrated
 from splitbed.results.comparison.design import short_labels
@@ -37,17 +38,13 @@ class Fidelity:
 
 def _choices(agents: Mapping[str, Sequence[str]]) -> dict[str, dict[str, str]]:
     """Each combination of agents as changes to the scenario, by its label."""
-    if empty := [slot for slot, specs in agents.items() if not specs]:
-        raise InputError(f"agents.{empty[0]} has no values; give at least one")
-    if math.prod(map(len, agents.values())) > _MOST_CHOICES:
+    axes = axes_of(agents, {})
+    if math.prod(map(len, axes.values())) > _MOST_CHOICES:
         raise InputError(f"that is more than {_MOST_CHOICES} live runs; name fewer agents")
-    labelled = [dict(zip(short_labels(list(specs)), specs, strict=True)) for specs in agents.values()]
+    labels = itertools.product(*map(short_labels, axes.values()))
     return {
-        " + ".join(labels) or "scenario": {
-            f"agents.{slot}": specs[label]
-            for slot, specs, label in zip(agents, labelled, labels, strict=True)
-        }
-        for labels in itertools.product(*labelled)
+        " + ".join(names) or "scenario": dict(zip(axes, specs, strict=True))
+        for names, specs in zip(labels, itertools.product(*axes.values()), strict=True)
     }
 
 
@@ -68,11 +65,11 @@ def measure_fidelity(
         label: prepare(source, {**overrides, **choice}, problems)
         for label, choice in _choices(agents).items()
     }
-    for prepared in plans.values():
-        Twin(prepared.scenario, prepared.profile)  # It refuses some scenarios that run live.
+    first = next(iter(plans.values()))
+    Twin(first.scenario, first.profile)  # It refuses some scenarios that run live.
     say("Reading this host's overheads, which are measured on first use.")
     overheads = calibrated(runtime, context, recalibrate)
-    name = f"{next(iter(plans.values())).scenario.name}-fidelity"
+    name = f"{first.scenario.name}-fidelity"
     folder, _ = claim_folder(out, name, "overheads.json")
     write_json(folder / "overheads.json", overheads)
     pairs, left_out = {}, {}

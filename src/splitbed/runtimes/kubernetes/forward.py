@@ -34,7 +34,7 @@ class Forward(socketserver.ThreadingTCPServer):
         ):
             threading.Thread(target=_copy, args=[near, far], daemon=True).start()
             _copy(far, near)
-            # The client's own thread prints a traceback if it finds this end closed with data still to come.
+            # The kubernetes library prints a traceback if it finds this end closed with data still to come.
             while far.recv(_BLOCK_BYTES):
                 pass
 

@@ -115,13 +115,14 @@ class Agents:
 
     def _count(self, slot: Slot, took_s: float, cause: str, detail: str) -> None:
         status = self._statuses[slot]
+        agent = without_folders(status.spec)
         status.decisions += 1
         self._times_ms[slot].append(took_s * 1e3)
-        _DECISIONS.labels(slot, without_folders(status.spec)).inc()
+        _DECISIONS.labels(slot, agent).inc()
         _DECISION_TIME.labels(slot).observe(took_s)
         if cause:
             status.fallbacks += 1
-            _FALLBACKS.labels(slot, without_folders(status.spec), cause).inc()
+            _FALLBACKS.labels(slot, agent, cause).inc()
             self._situation.log("fallback", slot, f"{cause}: {detail}"[:_MOST_DETAIL])
 
     def _start_counters(self, slot: Slot) -> None:
