@@ -12,10 +12,11 @@ import pytest
 from results.histories import History
 from typer.testing import CliRunner
 
-from splitbed import compare
+from splitbed import compare, load_run
 from splitbed.cli.main import app
 from splitbed.errors import InputError
 from splitbed.experiments.compare.plan import axes_of, plan
+from splitbed.results.folder import write_results
 
 SCENARIO = """
 duration_s: 10
@@ -151,3 +152,22 @@ def test_an_interrupted_comparison_leaves_no_process_and_resumes(stop):
     Path("mended").touch()
     assert "1 of 3 runs done" in command(arguments).output
     assert pd.read_csv("out/table.csv").runs.tolist() == [3]
+
+
+@pytest.mark.filterwarnings("ignore:.*left out", "ignore:One seed")
+def test_saved_results_do_not_name_the_home_folder(tmp_path, monkeypatch):
+    home = tmp_path / "account-name"
+    for folder in ("a", "b"):
+        (home / folder).mkdir(parents=True)
+        (home / folder / "mine.py").write_text(AGENT.format(on_seed_2="os._exit(3)", cut=0))
+    monkeypatch.setenv("HOME", str(home))
+    agents = [f"{home}/{folder}/mine.py:Mine" for folder in ("a", "b")]
+    table = compare("small.yaml", agents={"partition": agents}, seeds=2, out=home / "out", baseline=agents[1])
+    assert table.agent.tolist() == ["~/a/mine.py:Mine", "~/b/mine.py:Mine"]
+
+    run = load_run(pd.read_csv(home / "out/runs.csv").folder[0])
+    write_results(run)
+    assert run.scenario.agents.partition == agents[0]
+    saved = [path for path in (home / "out").rglob("*.*") if path.is_file()]
+    assert run.path / "report.html" in saved
+    assert [path for path in saved if b"account-name" in path.read_bytes()] == []

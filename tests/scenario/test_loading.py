@@ -124,3 +124,21 @@ def test_map_paths_rewrites_every_file_outside_the_workload(scenario_with, write
     assert str(tmp_path) not in moved.model_dump_json(exclude={"workload"})
     assert moved.agents.migration == "/in/my.py:Go:/in/w.bin"
     assert moved.ues[0].mobility.trace == Path("/in/drive.gpx")
+
+
+@pytest.mark.parametrize("home", ["account", "."])
+def test_paths_at_home_are_saved_with_a_tilde_and_load_back(home, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / home))
+    at_home, beside = tmp_path / "account", tmp_path / "account-2"
+    changes = {
+        "name": f"{at_home}/name",
+        "workload.model": f"{at_home}/net.py:factory",
+        "workload.images": f"{beside}/photos",
+        "workload.codec": f"{at_home}/codec",
+        "agents.migration": f"mine:{at_home}/a,{at_home}/b",
+        "agents.offload": f"{at_home}/mine.py:Mine:{at_home}/not-yet-written.csv",
+    }
+    scenario = load_scenario("demo", changes)
+    dumped = dump_scenario(scenario)
+    assert dumped.count("~/") == {"account": 4, ".": 5}[home]
+    assert load_scenario(write("other.yaml", dumped)) == scenario

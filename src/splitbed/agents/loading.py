@@ -18,6 +18,7 @@ from splitbed.agents.registry import BUILT_IN, installed
 from splitbed.control.api import Agent, Context
 from splitbed.errors import InputError
 from splitbed.scenario.model import SLOTS, Scenario, Slot
+from splitbed.scenario.specs import without_home
 from splitbed.world.profile import Profile
 
 AnyAgent = Agent[Any, Any]
@@ -63,9 +64,9 @@ def find_agent(spec: str, slot: Slot | None = None) -> tuple[type[AnyAgent], str
 def describe_failure(error: BaseException) -> str:
     """An exception from a user's code in one line, with the place that raised it."""
     if isinstance(error, SyntaxError):
-        return f"SyntaxError: {error.msg} ({error.filename}, line {error.lineno})"
+        return without_home(f"SyntaxError: {error.msg} ({error.filename}, line {error.lineno})")
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+    return without_home(f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})")
 
 
 def _is_agent(found: object) -> bool:

@@ -11,6 +11,7 @@ from splitbed.results.provenance import FORMAT_VERSION
 from splitbed.results.records import STAGES, Totals
 from splitbed.results.run import Run
 from splitbed.scenario.model import SLOTS
+from splitbed.scenario.specs import without_home
 
 
 class Distribution(Struct):
@@ -107,7 +108,7 @@ def summarise(run: Run) -> Summary:
         scenario=run.scenario.name,
         runtime=run.provenance.runtime,
         seed=run.scenario.seed,
-        agents={slot: getattr(run.scenario.agents, slot) for slot in SLOTS},
+        agents={slot: without_home(getattr(run.scenario.agents, slot)) for slot in SLOTS},
         valid=not invalid_because,
         invalid_because=invalid_because,
         interrupted=totals.interrupted,

@@ -13,7 +13,7 @@ from splitbed.scenario.document import Document, Key, dotted, read_document, sca
 from splitbed.scenario.keys import closest
 from splitbed.scenario.layout import expand
 from splitbed.scenario.model import FORMAT_VERSION, Scenario, ScenarioFile, UeGroup
-from splitbed.scenario.paths import from_working_directory, map_paths
+from splitbed.scenario.paths import from_working_directory, map_paths, with_tildes
 from splitbed.scenario.traces.read import read_tracks
 from splitbed.scenario.validate import salvage
 
@@ -62,7 +62,7 @@ def load_scenario(source: str | Path, overrides: Mapping[str, Any] = {}) -> Scen
 
 def dump_scenario(scenario: Scenario) -> str:
     """YAML with every default filled in, which loads back equal."""
-    return to_yaml(_without_unused(scenario.model_dump(mode="json"), scenario))
+    return to_yaml(_without_unused(with_tildes(scenario).model_dump(mode="json"), scenario))
 
 
 def _without_unused(dumped: Any, source: Any) -> Any:

@@ -9,7 +9,7 @@ from splitbed.scenario.base import FilePath, parts
 from splitbed.scenario.document import Key
 from splitbed.scenario.keys import annotation_at
 from splitbed.scenario.model import SLOTS, Agents, Scenario, ScenarioFile
-from splitbed.scenario.specs import Rewrite, map_spec
+from splitbed.scenario.specs import Rewrite, map_spec, without_home
 from splitbed.scenario.workload import Workload
 
 _PATH = TypeAdapter(FilePath)
@@ -32,6 +32,23 @@ def map_paths(scenario: Scenario, fn: Rewrite) -> Scenario:
     }
     agents = scenario.agents.model_copy(update=specs)
     return scenario.model_copy(update={"links": links, "ues": ues, "agents": agents})
+
+
+def with_tildes(scenario: Scenario) -> Scenario:
+    """For saving: the files in the home folder as `~/...`."""
+    files = {
+        key: type(value)(_with_tilde(Path(value)))
+        for key, value in scenario.workload
+        if isinstance(value, str | Path) and Path(value).is_absolute()
+    }
+    workload = scenario.workload.model_copy(update=files)
+    return map_paths(scenario, _with_tilde).model_copy(update={"workload": workload})
+
+
+def _with_tilde(path: Path) -> Path:
+    """An agent's argument may only look like one path, and must come back as it was."""
+    short = Path(without_home(str(path)))
+    return short if short.expanduser().resolve() == path else path
 
 
 def from_working_directory(value: Any, key: Key) -> Any:

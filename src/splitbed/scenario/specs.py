@@ -35,11 +35,17 @@ def without_folders(spec: str) -> str:
     return re.sub(r"(^|:)(?! ?[\[{])[^:]*/", r"\1", spec)
 
 
-def _resolve(spec: str, info: ValidationInfo) -> str:
-    def exists(path: Path) -> bool:
-        return os.access(beside_file(path, info), os.F_OK)
+def without_home(text: str) -> str:
+    """For saving. Results get published, and a home folder has its owner's name."""
+    home = Path.home().resolve()
+    return re.sub(rf"(?<![\w./~-]){re.escape(str(home))}/", "~/", text) if home.name else text
 
-    return map_spec(spec.strip(), lambda path: beside_file(path, info), exists)
+
+def _resolve(spec: str, info: ValidationInfo) -> str:
+    def is_file(path: Path) -> bool:
+        return str(path).startswith("~/") or os.access(beside_file(path, info), os.F_OK)
+
+    return map_spec(spec.strip(), lambda path: beside_file(path, info), is_file)
 
 
 AgentSpec = Annotated[str, AfterValidator(_resolve)]

@@ -11,6 +11,7 @@ import pandas as pd
 from splitbed.results.comparison.design import Design, plain
 from splitbed.results.comparison.metrics import METRICS, Outcome, measure
 from splitbed.results.statistics import Interval, mean_interval, paired_difference
+from splitbed.scenario.specs import without_home
 
 
 @dataclass
@@ -81,7 +82,8 @@ class Comparison:
         """A row a run. Those left out have a reason and no figures."""
         return pd.DataFrame(
             labels
-            | {"seed": trial.seed, "folder": str(trial.path), "left_out": outcome.left_out}
+            | {"seed": trial.seed, "folder": without_home(str(trial.path))}
+            | {"left_out": without_home(outcome.left_out)}
             | outcome.metrics
             for trial, labels, outcome in zip(
                 self.design.trials, self.design.labels, self.outcomes, strict=True
@@ -114,9 +116,8 @@ def analyse(name: str, design: Design, crashes: Mapping[Path, str], notes: Seque
         for group in rivals.values():
             _estimate(group, rivals.get(design.baseline))
     groups = [group for rivals in settings.values() for group in rivals.values()]
-    return Comparison(
-        name, design, outcomes, groups, [*notes, *_origins(outcomes), *_cautions(groups, design)]
-    )
+    all_notes = [*map(without_home, notes), *_origins(outcomes), *_cautions(groups, design)]
+    return Comparison(name, design, outcomes, groups, all_notes)
 
 
 def _estimate(group: Group, baseline: Group | None) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from splitbed.errors import InputError
 from splitbed.results.run import read_provenance, read_scenario
 from splitbed.scenario.model import SLOTS
-from splitbed.scenario.specs import without_folders
+from splitbed.scenario.specs import without_folders, without_home
 
 AGENT_KEYS = tuple(f"agents.{slot}" for slot in SLOTS)
 MAX_KEY_COLUMNS = 3
@@ -75,7 +75,7 @@ def _find(typed: str, known: Collection[str], what: str) -> str:
     def folded(text: str) -> str:
         return text.replace(" ", "").lower()
 
-    for wanted in (folded(typed), folded(without_folders(typed))):
+    for wanted in (folded(without_home(typed)), folded(without_folders(typed))):
         whole = [name for name in known if folded(name) == wanted]
         found = whole[:1] or [name for name in known if wanted in folded(name).split(":")]
         if len(found) == 1:
@@ -96,7 +96,7 @@ def short_labels(values: list[Any]) -> list[Any]:
         str(value) if isinstance(value, str | Path) else json.dumps(value, default=str) for value in values
     ]
     short = [without_folders(name) for name in names]
-    return short if len(set(short)) == len(set(names)) else names
+    return short if len(set(short)) == len(set(names)) else [without_home(name) for name in names]
 
 
 def flatten(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
