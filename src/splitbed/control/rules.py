@@ -13,6 +13,12 @@ POSITION_EVERY_S = 1.0
 _LEAST_RETRY_S = 5.0
 _RETRY_AFTER_LATENCIES = 4
 _MOST_BACKOFF = 4
+_LATENCY_SMOOTHING = 0.2
+
+
+def smoothed_latency_s(usual_latency_s: float, latency_s: float) -> float:
+    """A UE's usual latency after one more result. It starts at zero."""
+    return usual_latency_s + _LATENCY_SMOOTHING * (latency_s - usual_latency_s)
 
 
 def retry_after_s(usual_latency_s: float, attempts: int) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 
 from prometheus_client import Counter, Histogram
 
+from splitbed.control.rules import smoothed_latency_s
 from splitbed.results.records import STAGES, TaskRecord
 from splitbed.services.messages import Progress
 from splitbed.services.ue.task import OpenTask
@@ -35,7 +36,7 @@ class Ledger:
         self._unit = unit
         self.open: dict[str, OpenTask] = {}
         """Oldest first."""
-        self.usual_latency_s = 0.0
+        self.usual_latency_s = [0.0] * unit.scenario.ue_count
         self._counts = [0] * unit.scenario.ue_count
         self._progress = Progress()
         self._recent: deque[tuple[float, float, str]] = deque(maxlen=_MOST_RECENT)
@@ -74,7 +75,7 @@ class Ledger:
         self._progress.delayed_by_host += task.late_s > noticeable_s
         self._progress.completed += 1
         self._recent.append((now_s, record.latency_ms, record.cut))
-        self.usual_latency_s += (latency_s - self.usual_latency_s) / min(self._progress.completed, 16)
+        self.usual_latency_s[record.ue] = smoothed_latency_s(self.usual_latency_s[record.ue], latency_s)
         self._end(task)
 
     def fail(self, task: OpenTask, reason: str) -> None:

@@ -133,7 +133,7 @@ class Sender:
             marks = [*marks, ("retry_ms", now_s)]
             if (attached := self._coverage.cell[record.ue]) >= 0:
                 cell = self._cells[attached]
-        task.retry_s = now_s + retry_after_s(self._ledger.usual_latency_s, task.attempts)
+        task.retry_s = now_s + retry_after_s(self._ledger.usual_latency_s[record.ue], task.attempts)
         job = Job(record.task_id, record.ue, task.attempts, cell, task.cut, marks, task.late_s)
         self._unit.send(self.owners[record.ue].address, Task(job), task.tensor, via=cell)
 

@@ -26,6 +26,7 @@ _PHYSICS = (
     radio.shared_rate_bps,
     cpu.job_speed,
     rules.retry_after_s,
+    rules.smoothed_latency_s,
 )
 for _formula in _PHYSICS:
     register_jitable(**_OPTIONS)(_formula)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from splitbed.control.rules import retry_after_s
+from splitbed.control.rules import retry_after_s, smoothed_latency_s
 from splitbed.twin.kernel.jit import compiled
 from splitbed.twin.kernel.queues import append, arm, pop, prepend
 from splitbed.twin.kernel.state import (
@@ -17,8 +17,6 @@ from splitbed.twin.kernel.state import (
     World,
 )
 from splitbed.world import draws
-
-_LATENCY_SMOOTHING = 0.2
 
 
 @compiled
@@ -75,7 +73,7 @@ def end(w: World, index: int, outcome: int) -> None:
         ue.completed += 1
         ue.missed += latency_s > task.deadline_s
         ue.latency_s += latency_s
-        ue.usual_latency_s += _LATENCY_SMOOTHING * (latency_s - ue.usual_latency_s)
+        ue.usual_latency_s = smoothed_latency_s(ue.usual_latency_s, latency_s)
     else:
         ue.failed += 1
         ue.missed += 1
