@@ -123,7 +123,7 @@ services:
     entrypoint: [redis-server, /secrets/redis.conf, --dir, /data, --appendonly, 'yes', --appendfsync, 'no', --save,
       '', --loglevel, warning]
     volumes: ['secrets:/secrets:ro,nocopy', 'data:/data:rw,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -138,7 +138,7 @@ services:
       SPLITBED_URL: http://127.0.0.1:8000
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy', 'data:/data:ro,nocopy']
     ports: ['127.0.0.1:${SPLITBED_CONSOLE_PORT:-8000}:8000']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -154,7 +154,7 @@ services:
     ports: ['127.0.0.1:${SPLITBED_GATEWAY_PORT:-8080}:8000']
     cpu_period: 100000
     cpu_quota: 160000
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -167,7 +167,7 @@ services:
       SPLITBED_UNIT: agent-partition
       SPLITBED_NODE: ''
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -180,7 +180,7 @@ services:
       SPLITBED_UNIT: agent-offload
       SPLITBED_NODE: ''
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -193,7 +193,7 @@ services:
       SPLITBED_UNIT: agent-migration
       SPLITBED_NODE: ''
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -272,7 +272,7 @@ services:
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cpu_period: 100000
     cpu_quota: 100000
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -287,7 +287,7 @@ services:
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cpu_period: 100000
     cpu_quota: 100000
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -302,7 +302,7 @@ services:
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cpu_period: 100000
     cpu_quota: 120000
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -317,7 +317,7 @@ services:
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cpu_period: 100000
     cpu_quota: 180000
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -330,7 +330,7 @@ services:
       SPLITBED_UNIT: service-edge-a-1
       SPLITBED_NODE: edge-a
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -343,7 +343,7 @@ services:
       SPLITBED_UNIT: service-edge-a-2
       SPLITBED_NODE: edge-a
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -356,7 +356,7 @@ services:
       SPLITBED_UNIT: service-edge-a-3
       SPLITBED_NODE: edge-a
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -369,7 +369,7 @@ services:
       SPLITBED_UNIT: service-edge-a-4
       SPLITBED_NODE: edge-a
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -382,7 +382,7 @@ services:
       SPLITBED_UNIT: service-edge-b-1
       SPLITBED_NODE: edge-b
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -395,7 +395,7 @@ services:
       SPLITBED_UNIT: service-edge-b-2
       SPLITBED_NODE: edge-b
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -408,7 +408,7 @@ services:
       SPLITBED_UNIT: service-edge-b-3
       SPLITBED_NODE: edge-b
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -421,7 +421,7 @@ services:
       SPLITBED_UNIT: service-edge-b-4
       SPLITBED_NODE: edge-b
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:
@@ -431,7 +431,7 @@ services:
     entrypoint: [prometheus, --config.file=/bundle/prometheus.yml, --log.level=warn]
     volumes: ['bundle:/bundle:ro,nocopy']
     ports: ['127.0.0.1:${SPLITBED_PROMETHEUS_PORT:-9090}:9090']
-    security_opt: ['no-new-privileges:true']
+    security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
       setup:

@@ -1,4 +1,5 @@
 import json
+import secrets
 import shutil
 import signal
 import subprocess
@@ -7,13 +8,14 @@ import time
 from pathlib import Path
 
 import pytest
+from docker.errors import APIError
 from live.harness import assert_nothing_lost, events, start, wait_for_results, write_scenario
 
 import splitbed.errors
 from splitbed.errors import InputError
 from splitbed.runtimes import directory
 from splitbed.runtimes.client import ControlClient, Unreachable
-from splitbed.runtimes.docker.daemon import TESTBED_LABEL, image_for, remove_abandoned
+from splitbed.runtimes.docker.daemon import TESTBED_LABEL, Lease, image_for, remove_abandoned
 from splitbed.runtimes.docker.source import check_source
 from splitbed.services.status import MoveRequest
 
@@ -37,11 +39,20 @@ def containers(api, testbed_id):
     return {c["Labels"]["splitbed.unit"]: c for c in api.containers(all=True, filters=of(testbed_id))}
 
 
+def is_miscounted(api, network):
+    """Docker's own fault, after which nothing can remove an empty network: moby/moby#42119."""
+    try:
+        api.remove_network(network["Id"])
+    except APIError as error:
+        return "active endpoints" in str(error) and not api.inspect_network(network["Id"])["Containers"]
+    return False
+
+
 def leftovers(api, testbed_id):
     mine = of(testbed_id)
     return [
         *api.containers(all=True, filters=mine),
-        *api.networks(filters=mine),
+        *(network for network in api.networks(filters=mine) if not is_miscounted(api, network)),
         *api.volumes(mine)["Volumes"],
     ]
 
@@ -137,7 +148,7 @@ def test_the_next_run_removes_a_killed_one_and_ctrl_c_leaves_only_results(tmp_pa
     runner.kill()
     runner.wait()
     time.sleep(5)  # Docker may still be carrying out its last orders.
-    assert leftovers(api, killed.id)
+    assert containers(api, killed.id)
 
     runner, listing = launch("interrupted")
     assert leftovers(api, killed.id) == []
@@ -149,6 +160,25 @@ def test_the_next_run_removes_a_killed_one_and_ctrl_c_leaves_only_results(tmp_pa
     assert runner.wait() == 130
     assert leftovers(api, listing.id) == []
     assert json.loads((tmp_path / "interrupted/summary.json").read_text())["tasks"]["completed"] >= 3
+
+
+def test_a_network_that_docker_keeps_is_reported_and_removed_later(api, caplog):
+    testbed_id = secrets.token_hex(3)
+    lease, name = Lease(testbed_id), f"splitbed-{testbed_id}"
+    api.create_network(name, labels=lease.labels)
+    lease.end(removed=False)
+    guest = api.create_container(
+        image_for("worker"), entrypoint=["sleep", "60"], host_config=api.create_host_config(network_mode=name)
+    )
+    try:
+        api.start(guest)
+        remove_abandoned(api)
+        assert f"did not remove all of testbed {testbed_id}" in caplog.text
+        assert len(leftovers(api, testbed_id)) == 1
+    finally:
+        api.remove_container(guest, force=True)
+    remove_abandoned(api)
+    assert leftovers(api, testbed_id) == []
 
 
 def test_a_missing_image_is_refused_with_its_remedy(tmp_path, api, monkeypatch):

@@ -1,4 +1,9 @@
+import time
+from concurrent.futures import wait
+from unittest.mock import Mock
+
 from splitbed.runtimes.docker import daemon
+from splitbed.runtimes.docker.container import Container
 from splitbed.runtimes.docker.host import Containers
 from splitbed.scenario.load import load_scenario
 from splitbed.services.settings import UnitSpec
@@ -8,6 +13,23 @@ def test_missing_docker_is_a_problem_with_a_remedy(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
     (problem,) = daemon.problems()
     assert "Install and start Docker" in problem
+
+
+def test_containers_join_and_leave_the_network_one_at_a_time(tmp_path):
+    steps = []
+
+    def take_a_while(name, **_):
+        steps.append(name)
+        time.sleep(0.01)
+        steps.append(name)
+
+    api = Mock(start=take_a_while, remove_container=take_a_while, logs=lambda _: b"")
+    containers = [Container(api, f"unit-{n}", {}, tmp_path / f"{n}.log") for n in range(5)]
+    for container in containers:
+        container.start()
+    wait([container.remove() for container in containers])
+    assert len(steps) == 20
+    assert steps[::2] == steps[1::2]
 
 
 class Recording:

@@ -49,7 +49,7 @@ class Blueprint:
     @property
     def security_options(self) -> list[str]:
         """`with-net-admin` gets its capability from a file, which this option would forbid."""
-        return [] if self.capabilities else ["no-new-privileges:true"]
+        return [] if self.capabilities else ["no-new-privileges=true"]
 
 
 def cpu_quota_us(scenario: Scenario, unit: UnitSpec, share: float = 0.0) -> int | None:

@@ -11,7 +11,7 @@ import docker
 from docker.errors import APIError, NotFound
 
 from splitbed.runtimes.docker.blueprint import CPU_PERIOD_US
-from splitbed.runtimes.docker.daemon import FAILURES, remove_container
+from splitbed.runtimes.docker.daemon import FAILURES, explain, remove_container, start_container
 
 _NOT_RUNNING = 409
 
@@ -36,6 +36,7 @@ class Container:
         self._life.start()
 
     def kill(self) -> None:
+        """It does not wait for other containers, so that a node's units fail together."""
         self._order(lambda: self._api.kill(self._name))
 
     def pause(self) -> None:
@@ -75,7 +76,7 @@ class Container:
             self._api.create_container(name=self._name, **self._settings)
             self._created = True
         try:
-            self._api.start(self._name)
+            start_container(self._api, self._name)
         except NotFound:
             self._created = False  # Someone removed it. The next start makes it anew.
             raise
@@ -91,6 +92,6 @@ class Container:
                 call()
             except FAILURES as error:
                 if not (isinstance(error, APIError) and error.status_code == _NOT_RUNNING):
-                    self._refusals.append(f"Docker: {getattr(error, 'explanation', error)}\n")
+                    self._refusals.append(f"Docker: {explain(error)}\n")
 
         return self._orders.submit(carry_out)

@@ -5,13 +5,14 @@ Everything is made through the SDK's low-level client, which never pulls an imag
 
 import contextlib
 import fcntl
+import logging
 import os
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import docker
-from docker.errors import DockerException, ImageNotFound, NotFound
+from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from platformdirs import user_state_path
 
 from splitbed.runtimes.docker.blueprint import DEFAULT_IMAGE
@@ -24,7 +25,10 @@ FAILURES = (DockerException, OSError)
 _ANSWER_S = 10
 _TIMEOUT_S = 120
 _THIS_HOST = ("localhost", "127.0.0.1", "::1")
-_AT_ONCE = 8
+
+# Docker can miscount a network's containers when two join or leave at once. It then refuses to remove the
+# network until the daemon restarts (moby/moby#42119).
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def connect(timeout_s: int = _TIMEOUT_S) -> docker.APIClient:
@@ -63,7 +67,7 @@ def _missing_images(api: docker.APIClient) -> list[str]:
             api.inspect_image(image)
         except ImageNotFound:
             missing.append(f"Docker has no image {image}. {remedy}")
-        except docker.errors.APIError as error:
+        except APIError as error:
             missing.append(f"Docker cannot use the image {image} ({error.explanation}). {remedy}")
     return missing
 
@@ -78,8 +82,10 @@ class Lease:
         fcntl.flock(self._file, fcntl.LOCK_EX)
         self.labels = {TESTBED_LABEL: testbed_id, _LEASE_LABEL: str(self._path)}
 
-    def end(self) -> None:
-        self._path.unlink(missing_ok=True)
+    def end(self, removed: bool) -> None:
+        """Unless the testbed was removed, the file stays for the next run to find."""
+        if removed:
+            self._path.unlink(missing_ok=True)
         self._file.close()
 
 
@@ -87,25 +93,45 @@ def remove_abandoned(api: docker.APIClient) -> None:
     """A lease that is locked, or that this user cannot see, belongs to someone else's testbed."""
     for network in api.networks(filters={"label": _LEASE_LABEL}):
         path = Path(network["Labels"][_LEASE_LABEL])
-        with contextlib.suppress(*FAILURES), path.open() as file:
+        with contextlib.suppress(OSError), path.open() as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            remove_testbed(api, network["Labels"][TESTBED_LABEL])
-            path.unlink()
+            if remove_testbed(api, network["Labels"][TESTBED_LABEL]):
+                path.unlink()
 
 
-def remove_testbed(api: docker.APIClient, testbed_id: str) -> None:
-    """The network is made first and removed last, so that it marks a testbed of which anything is left."""
+def remove_testbed(api: docker.APIClient, testbed_id: str) -> bool:
+    """The network is made first and removed last, so that it marks a testbed of which anything is left.
+
+    A failure is only reported, since a run's results must still be saved.
+    """
     mine = {"label": f"{TESTBED_LABEL}={testbed_id}"}
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(
-            pool.map(lambda found: remove_container(api, found["Id"]), api.containers(all=True, filters=mine))
+    try:
+        for container in api.containers(all=True, filters=mine):
+            remove_container(api, container["Id"])
+        for volume in api.volumes(mine)["Volumes"] or ():
+            api.remove_volume(volume["Name"])
+        for network in api.networks(filters=mine):
+            api.remove_network(network["Id"])
+    except FAILURES as error:
+        logging.getLogger(__name__).warning(
+            "Docker did not remove all of testbed %s (%s). The next run tries again. If Docker keeps a "
+            "network that no container uses, restart Docker first.",
+            testbed_id,
+            explain(error),
         )
-    for volume in api.volumes(mine)["Volumes"] or ():
-        api.remove_volume(volume["Name"])
-    for network in api.networks(filters=mine):
-        api.remove_network(network["Id"])
+        return False
+    return True
+
+
+def start_container(api: docker.APIClient, name: str) -> None:
+    with _ONE_AT_A_TIME:
+        api.start(name)
 
 
 def remove_container(api: docker.APIClient, name: str) -> None:
-    with contextlib.suppress(NotFound):
+    with _ONE_AT_A_TIME, contextlib.suppress(NotFound):
         api.remove_container(name, v=True, force=True)
+
+
+def explain(error: Exception) -> str:
+    return str(getattr(error, "explanation", error))

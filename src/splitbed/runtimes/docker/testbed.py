@@ -70,11 +70,8 @@ class DockerTestbed(Testbed):
         self._undo.close()
 
     def _remove(self) -> None:
-        """If Docker has gone away, the results must still be saved. The next run then finds the lease."""
         self._containers.close()
-        with contextlib.suppress(*daemon.FAILURES):
-            daemon.remove_testbed(self._api, self.id)
-            self._lease.end()
+        self._lease.end(removed=daemon.remove_testbed(self._api, self.id))
 
     def _fill_volumes(self) -> None:
         """Through a container that never runs. A bind mount fails where the daemon cannot see our files."""
