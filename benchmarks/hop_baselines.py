@@ -15,6 +15,7 @@ from pathlib import Path
 from celery import Celery, chain
 
 from splitbed.runtimes.local import find_program, free_ports
+from splitbed.services.wire import new_socket
 
 HOPS = 6
 CHAINS = 12
@@ -70,16 +71,21 @@ def _time_chains(size: int) -> float:
 
 def _echo(port: int, size: int) -> None:
     buffer = bytearray(size)
-    with socket.create_connection(("127.0.0.1", port)) as peer:
+    with new_socket() as peer:
+        peer.setblocking(True)
+        peer.connect(("127.0.0.1", port))
         peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while peer.recv_into(buffer, size, socket.MSG_WAITALL):
             peer.sendall(buffer)
 
 
 def raw_tcp_ms(size: int) -> float:
-    """Half a round trip between two processes on a persistent connection."""
+    """Half a round trip between two processes on a persistent connection of the kind that units use."""
     buffer, trips_s = bytearray(os.urandom(size)), []
-    with socket.create_server(("127.0.0.1", 0)) as server:
+    with new_socket() as server:
+        server.setblocking(True)
+        server.bind(("127.0.0.1", 0))
+        server.listen()
         multiprocessing.Process(target=_echo, args=(server.getsockname()[1], size), daemon=True).start()
         with server.accept()[0] as peer:
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -114,6 +114,8 @@ class LocalTestbed(Testbed):
 
     @classmethod
     def problems(cls, options: Options) -> list[str]:
+        if sys.platform != "linux":
+            return ["the local runtime needs Linux's timers. Use --runtime docker or --runtime twin."]
         if find_program("redis-server"):
             return []
         return ["redis-server is not installed. Use your package manager, or `make setup` in a checkout."]

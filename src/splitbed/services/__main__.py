@@ -9,9 +9,10 @@ import signal
 import sys
 import traceback
 
+import uvloop
+
 from splitbed.errors import InputError
-from splitbed.services.clock import precise_loop
-from splitbed.services.threads import yielding_thread
+from splitbed.services.threads import SideThread
 
 # Imported by name, so that each unit loads only what it needs.
 UNITS = {
@@ -39,8 +40,9 @@ def _reuse_buffers() -> None:
 async def _run(role: str) -> None:
     # Warm services, and units that were killed, start while the others are at work. So all that is slow to
     # import is imported here.
-    with yielding_thread() as thread:
-        unit_class, settings = thread.map(pkgutil.resolve_name, (UNITS[role], _SETTINGS))
+    thread = SideThread()
+    unit_class, settings = [await thread.run(pkgutil.resolve_name, name) for name in (UNITS[role], _SETTINGS)]
+    thread.close()
     await unit_class(settings.from_environment()).run()
 
 
@@ -51,7 +53,7 @@ def main() -> int:
     # As a container's first process, Python would otherwise ignore the signal.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     try:
-        asyncio.Runner(loop_factory=precise_loop).run(_run(sys.argv[1]))
+        asyncio.Runner(loop_factory=uvloop.new_event_loop).run(_run(sys.argv[1]))
     except InputError as error:
         print(error, file=sys.stderr)
         return 2

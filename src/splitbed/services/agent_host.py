@@ -6,7 +6,6 @@ import os
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import cast
 
@@ -16,6 +15,7 @@ from splitbed.errors import InputError
 from splitbed.scenario.model import Slot
 from splitbed.services.messages import CONTROLLER, AgentChoice, Answer, Ask, Message, Swap
 from splitbed.services.slots import agent_key, observation_from
+from splitbed.services.threads import SideThread
 from splitbed.services.unit import Unit
 
 _HUNG_AFTER_TIMEOUTS = 20
@@ -27,7 +27,7 @@ class AgentHost(Unit):
     async def start(self) -> None:
         self._slot = cast(Slot, self.settings.unit.removeprefix("agent-"))
         self._timeout_s = self.scenario.agents.timeout_ms / 1e3
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = SideThread(gives_way=False)
         swapped_in = await self.store.load(agent_key(self._slot), AgentChoice)
         self._agent = self._make(swapped_in or AgentChoice(getattr(self.scenario.agents, self._slot)))
 
@@ -38,9 +38,7 @@ class AgentHost(Unit):
             self.spawn(self._swap(message))
 
     async def _answer(self, ask: Ask) -> None:
-        deciding = asyncio.get_running_loop().run_in_executor(
-            self._thread, self._decide, self._agent, ask, time.monotonic()
-        )
+        deciding = self._thread.run(self._decide, self._agent, ask, time.monotonic())
         try:
             async with asyncio.timeout(_HUNG_AFTER_TIMEOUTS * self._timeout_s):
                 answer = await deciding
@@ -73,7 +71,8 @@ class AgentHost(Unit):
             self.bus.send(CONTROLLER, Answer(swap.question, failure="invalid", problems=error.problems))
             return
         await self.store.save(agent_key(self._slot), swap.choice)
-        self._agent, self._thread = agent, ThreadPoolExecutor(1)
+        self._thread.close()
+        self._agent, self._thread = agent, SideThread(gives_way=False)
         self.bus.send(CONTROLLER, Answer(swap.question))
 
     def _make(self, choice: AgentChoice) -> AnyAgent:

@@ -1,13 +1,11 @@
-"""Scenario time on the wall clock, and an event loop precise enough to keep it."""
+"""Scenario time on the wall clock."""
 
 import asyncio
 import math
-import select
-import selectors
 import time
 from collections.abc import Callable
 
-_NEAR_S = 0.02
+from splitbed.services.timers import Timer, timers
 
 
 class Clock:
@@ -27,7 +25,9 @@ class Clock:
         return origin_wall_s + time_s * self.time_scale - time.time()
 
     async def sleep_until(self, time_s: float) -> None:
-        await asyncio.sleep(self.wall_until_s(time_s))
+        woken = asyncio.Event()
+        timers().call_later(self.wall_until_s(time_s), woken.set)
+        await woken.wait()
 
     async def every(self, period_s: float, act: Callable[[float], None]) -> None:
         """Act at each multiple of the period, skipping those that the host slept through."""
@@ -45,28 +45,15 @@ class Alarm:
     def __init__(self, clock: Clock, ring: Callable[[], None]) -> None:
         self._clock = clock
         self._ring = ring
-        self._handle: asyncio.TimerHandle | None = None
+        self._timer: Timer | None = None
 
     def set(self, time_s: float) -> None:
-        if self._handle is not None:
-            self._handle.cancel()
+        if self._timer is not None:
+            timers().cancel(self._timer)
+            self._timer = None
         if math.isfinite(time_s):
-            loop = asyncio.get_running_loop()
-            self._handle = loop.call_later(self._clock.wall_until_s(time_s), self._ring)
+            self._timer = timers().call_later(self._clock.wall_until_s(time_s), self._on_time)
 
-
-class _PreciseSelector(selectors.DefaultSelector):
-    """epoll rounds each timeout up to a millisecond, which every link and hold would add to a task."""
-
-    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if timeout is not None and timeout > _NEAR_S:
-            # One system call serves the packets that come meanwhile, and the loop asks again for the rest.
-            return super().select(timeout - _NEAR_S / 2)
-        if timeout:
-            select.select([self], [], [], timeout)
-            timeout = 0
-        return super().select(timeout)
-
-
-def precise_loop() -> asyncio.AbstractEventLoop:
-    return asyncio.SelectorEventLoop(_PreciseSelector())
+    def _on_time(self) -> None:
+        self._timer = None
+        self._ring()

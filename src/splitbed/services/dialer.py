@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from splitbed.services.messages import Address
-from splitbed.services.wire import Buffer, Connection, Frame, pack
+from splitbed.services.wire import Buffer, Connection, Frame, new_socket, pack
 
 _RETRY_S = 0.05
 _CONNECT_TIMEOUT_S = 1.0
@@ -50,15 +50,15 @@ class Dialer:
 
     async def _hold_open(self, address: Address) -> None:
         loop = asyncio.get_running_loop()
-        async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+        with new_socket() as near:
+            if self._tc_class:
+                near.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, self._tc_class)
+            async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+                await loop.sock_connect(near, (address.host, address.port))
             transport, connection = await loop.create_connection(
-                lambda: Connection(self._on_frame), address.host, address.port
+                lambda: Connection(self._on_frame), sock=near.dup()
             )
         with closing(transport):
-            if self._tc_class:
-                transport.get_extra_info("socket").setsockopt(
-                    socket.SOL_SOCKET, socket.SO_PRIORITY, self._tc_class
-                )
             connection.send(self._greeting)
             self._connection = connection
             await connection.closed.wait()

@@ -1,11 +1,17 @@
 """Threads for long computations, which must not hold up packets, timers and decisions."""
 
+import asyncio
 import ctypes
 import os
 import platform
 import struct
-import sys
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 # A third of an ordinary thread's claim on a core. Any less, and other programs on the host could starve it.
 _NICENESS = 5
@@ -17,11 +23,44 @@ _SCHED_ATTR = struct.Struct("IIQiIQQQ")  # size, policy, flags, niceness, priori
 
 def _give_way() -> None:
     """Best effort: neither Python nor most C libraries wrap this call, and a sandbox may refuse it."""
-    if sys.platform == "linux" and (call := _SCHED_SETATTR.get(platform.machine())):
+    if call := _SCHED_SETATTR.get(platform.machine()):
         niceness = os.nice(0) + _NICENESS
         wish = _SCHED_ATTR.pack(_SCHED_ATTR.size, os.SCHED_OTHER, 0, niceness, 0, _SLICE_NS, 0, 0)
         ctypes.CDLL(None).syscall(call, 0, wish, 0)
 
 
-def yielding_thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, initializer=_give_way)
+class SideThread:
+    """Makes calls in turn. An executor's second future and its locks would cost each task over half a ms."""
+
+    def __init__(self, gives_way: bool = True) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._orders: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        threading.Thread(target=self._work, args=[gives_way], daemon=True).start()
+
+    def run(self, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+        future = self._loop.create_future()
+        self._orders.put(partial(self._call, future, function, arguments))
+        return future
+
+    def close(self) -> None:
+        """The thread ends after the calls already ordered."""
+        self._orders.put(None)
+
+    def _work(self, gives_way: bool) -> None:
+        if gives_way:
+            _give_way()
+        for order in iter(self._orders.get, None):
+            order()
+
+    def _call(
+        self, future: asyncio.Future[T], function: Callable[..., T], arguments: tuple[object, ...]
+    ) -> None:
+        try:
+            self._loop.call_soon_threadsafe(_settle, future, future.set_result, function(*arguments))
+        except BaseException as error:
+            self._loop.call_soon_threadsafe(_settle, future, future.set_exception, error)
+
+
+def _settle(future: asyncio.Future[Any], settle: Callable[[Any], None], outcome: object) -> None:
+    if not future.cancelled():
+        settle(outcome)

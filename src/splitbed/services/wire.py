@@ -5,6 +5,7 @@ Network nodes read only the destination and pass the same bytes on.
 
 import asyncio
 import hmac
+import socket
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +20,17 @@ MAX_BACKLOG_BYTES = 128 * 2**20
 _PREFIX = struct.Struct("!IHI")  # the whole frame's size, the destination's, the header's
 _MAX_GREETING_BYTES = 1024
 _INBOX_BYTES = 160 * 2**10
+
+
+def new_socket() -> socket.socket:
+    """With Reno, which every kernel allows. A host's default may be BBR, whose pacing would add to a link's.
+
+    It must be chosen before connecting or listening, since a connection that began under BBR stays paced.
+    """
+    made = socket.socket()
+    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+    made.setblocking(False)
+    return made
 
 
 def pack(destination: str, header: bytes, payload: Buffer = b"") -> bytes:

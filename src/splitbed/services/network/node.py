@@ -9,7 +9,7 @@ from splitbed.services.network import tc
 from splitbed.services.network.conditions import Conditions
 from splitbed.services.network.link import OutLink
 from splitbed.services.unit import Unit
-from splitbed.services.wire import Accepted, Connection, Frame
+from splitbed.services.wire import Accepted, Connection, Frame, new_socket
 
 
 class NetworkNode(Unit):
@@ -30,10 +30,12 @@ class NetworkNode(Unit):
             self._links[neighbour] = OutLink(self._name, neighbour, dialer, self._conditions, self.clock)
             self.spawn(dialer.run())
         self._shape()
-        server = await asyncio.get_running_loop().create_server(
-            lambda: Accepted(self.settings.token, self._welcome, self._forward), self.settings.bind_host, 0
+        listener = new_socket()
+        listener.bind((self.settings.bind_host, 0))
+        self._address = Address(self.host, listener.getsockname()[1])
+        self._server = await asyncio.get_running_loop().create_server(
+            lambda: Accepted(self.settings.token, self._welcome, self._forward), sock=listener
         )
-        self._address = Address(self.host, server.sockets[0].getsockname()[1])
 
     @property
     def ready(self) -> bool:

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 from collections import deque
-from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
 from splitbed.control.api import Floats, Ints
 from splitbed.dnn.engine import Engine
+from splitbed.services.threads import SideThread
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.sender import Sender
 from splitbed.services.ue.task import OpenTask
@@ -20,7 +20,7 @@ from splitbed.world.energy import compute_energy_j
 
 class Devices:
     def __init__(
-        self, unit: Unit, engine: Engine, thread: Executor, uplink: Uplink, ledger: Ledger, sender: Sender
+        self, unit: Unit, engine: Engine, thread: SideThread, uplink: Uplink, ledger: Ledger, sender: Sender
     ) -> None:
         self._unit, self._engine, self._thread = unit, engine, thread
         self._uplink, self._ledger, self._sender = uplink, ledger, sender
@@ -101,9 +101,7 @@ class Devices:
             self._cpus[ue]
         )
         try:
-            output = await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._engine.front, await task.image, cut
-            )
+            output = await self._thread.run(self._engine.front, await task.image, cut)
         except Exception:  # A user's model may raise anything. That fails the task, not the UE.
             logging.getLogger(__name__).exception("inference failed on %s", task.record.image)
             self._ledger.fail(task, "error")

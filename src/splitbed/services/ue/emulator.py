@@ -27,7 +27,7 @@ from splitbed.services.messages import (
     View,
 )
 from splitbed.services.packets import RADIO, Hold, Packet, Result, Resume
-from splitbed.services.threads import yielding_thread
+from splitbed.services.threads import SideThread
 from splitbed.services.ue.devices import Devices
 from splitbed.services.ue.gateway import gateway
 from splitbed.services.ue.ledger import Ledger
@@ -51,8 +51,8 @@ class Emulator(Unit):
     role = "ue"
 
     async def start(self) -> None:
-        self._thread = yielding_thread()
-        self._engine = await asyncio.wrap_future(self._thread.submit(Engine, self.scenario.workload))
+        self._thread = SideThread()
+        self._engine = await self._thread.run(Engine, self.scenario.workload)
         self._samples = workload_samples(self.scenario.workload)
         self._sample_image = lru_cache(_CACHED_IMAGES)(self._load_sample)
         await asyncio.gather(*map(self._sample_image, range(min(len(self._samples), _CACHED_IMAGES))))
@@ -118,7 +118,7 @@ class Emulator(Unit):
 
     def _load_sample(self, index: int) -> asyncio.Future[Any]:
         path = self._samples[index].path
-        return asyncio.wrap_future(self._thread.submit(lambda: self._engine.load(path.read_bytes())))
+        return self._thread.run(lambda: self._engine.load(path.read_bytes()))
 
     def _schedule(self) -> Iterator[tuple[float, int, int]]:
         def of_ue(ue: int) -> Iterator[tuple[float, int, int]]:
@@ -138,7 +138,7 @@ class Emulator(Unit):
 
     async def _submit_image(self, ue: int, content: bytes, name: str, label: int | None) -> TaskRecord | None:
         """None when the run is not taking tasks."""
-        image = asyncio.wrap_future(self._thread.submit(self._engine.load, content))
+        image = self._thread.run(self._engine.load, content)
         await image
         if self.view.phase != "running":
             return None

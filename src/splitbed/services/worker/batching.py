@@ -9,6 +9,7 @@ from prometheus_client import Counter
 from splitbed.control.rules import SILENT_AFTER_S
 from splitbed.services.messages import CONTROLLER, OffloadAnswer, OffloadRequest
 from splitbed.services.packets import Plan
+from splitbed.services.timers import timers
 from splitbed.services.unit import Unit
 
 # The controller answers for a late agent, so the worker waits a little longer than it does.
@@ -29,7 +30,7 @@ class Batcher:
         if not self._gathering:
             scenario = self._unit.scenario
             window_s = scenario.service.batch_window_ms / 1e3 * scenario.time_scale
-            asyncio.get_running_loop().call_later(window_s, self._close_window)
+            timers().call_later(window_s, self._close_window)
         planned: asyncio.Future[Plan] = asyncio.Future()
         self._gathering.setdefault(first_cut, []).append(planned)
         return await planned

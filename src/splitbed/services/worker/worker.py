@@ -11,7 +11,7 @@ from splitbed.errors import RunError
 from splitbed.services.messages import CONTROLLER, Load, Message, OffloadAnswer, View
 from splitbed.services.orders import send_job
 from splitbed.services.packets import WORKER, Job, Packet, Plan, Result, Tensor
-from splitbed.services.threads import yielding_thread
+from splitbed.services.threads import SideThread
 from splitbed.services.unit import Unit
 from splitbed.services.wire import Buffer
 from splitbed.services.worker.batching import Batcher
@@ -32,8 +32,8 @@ class Worker(Unit):
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
         self._node = next(node for node in self.scenario.nodes if node.name == self.settings.node)
-        self._thread = yielding_thread()
-        self._engine = await loop.run_in_executor(self._thread, Engine, self.scenario.workload)
+        self._thread = SideThread()
+        self._engine = await self._thread.run(Engine, self.scenario.workload)
         self._pacer = Pacer(self._node.cpus, self.clock)
         self._batcher = Batcher(self)
         self._pairing = Pairing(self.scenario.workload.queue_limit, self._admit)
@@ -102,7 +102,7 @@ class Worker(Unit):
             self.send(job.service, Result(job, output, "error" if output is None else ""))
 
     async def _compute(self, job: Job, tensor: Buffer, stop: int, share: float) -> bytes | int | None:
-        computed = asyncio.get_running_loop().run_in_executor(self._thread, self._run, tensor, job.cut, stop)
+        computed = self._thread.run(self._run, tensor, job.cut, stop)
         work_s = self.profile.work_s(job.cut, stop)
         self._shares.append(share)
         self._report_load()
