@@ -66,7 +66,7 @@ def test_a_side_thread_outlives_a_failure_and_a_caller_that_gave_up():
     async def scene():
         complaints = []
         asyncio.get_running_loop().set_exception_handler(lambda _, context: complaints.append(context))
-        thread = SideThread()
+        thread = SideThread(gives_way=True)
         thread.run(time.sleep, 0.01).cancel()
         with pytest.raises(ZeroDivisionError):
             await thread.run(divmod, 1, 0)

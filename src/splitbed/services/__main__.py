@@ -40,7 +40,7 @@ def _reuse_buffers() -> None:
 async def _run(role: str) -> None:
     # Warm services, and units that were killed, start while the others are at work. So all that is slow to
     # import is imported here.
-    thread = SideThread()
+    thread = SideThread(gives_way=True)
     unit_class, settings = [await thread.run(pkgutil.resolve_name, name) for name in (UNITS[role], _SETTINGS)]
     thread.close()
     await unit_class(settings.from_environment()).run()

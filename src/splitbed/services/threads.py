@@ -32,7 +32,7 @@ def _give_way() -> None:
 class SideThread:
     """Makes calls in turn. An executor's second future and its locks would cost each task over half a ms."""
 
-    def __init__(self, gives_way: bool = True) -> None:
+    def __init__(self, gives_way: bool) -> None:
         self._loop = asyncio.get_running_loop()
         self._orders: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         threading.Thread(target=self._work, args=[gives_way], daemon=True).start()

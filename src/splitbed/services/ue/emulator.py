@@ -51,7 +51,7 @@ class Emulator(Unit):
     role = "ue"
 
     async def start(self) -> None:
-        self._thread = SideThread()
+        self._thread = SideThread(gives_way=self.scenario.pace)
         self._engine = await self._thread.run(Engine, self.scenario.workload)
         self._samples = workload_samples(self.scenario.workload)
         self._sample_image = lru_cache(_CACHED_IMAGES)(self._load_sample)

@@ -32,7 +32,7 @@ class Worker(Unit):
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
         self._node = next(node for node in self.scenario.nodes if node.name == self.settings.node)
-        self._thread = SideThread()
+        self._thread = SideThread(gives_way=self.scenario.pace)
         self._engine = await self._thread.run(Engine, self.scenario.workload)
         self._pacer = Pacer(self._node.cpus, self.clock)
         self._batcher = Batcher(self)
