@@ -114,7 +114,8 @@ class Partition(_Message):
 class OffloadRequest(_Message):
     number: int
     worker: str
-    node: str
+    load: Load
+    """As it is now. The node's last report may be a few ms old, and still count a task that has just left."""
     first_cut: int
     batch_size: int
 

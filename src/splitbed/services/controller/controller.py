@@ -77,6 +77,7 @@ class Controller(Unit):
                 self._situation.loads[message.node] = message
                 self._overview.note_load(message)
             case OffloadRequest():
+                self._situation.loads[message.load.node] = message.load
                 self.spawn(self._steering.offload(message))
             case UeReport():
                 self.spawn(self._steering.partition(message))

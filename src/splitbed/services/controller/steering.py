@@ -46,9 +46,9 @@ class Steering:
 
     async def offload(self, request: OffloadRequest) -> None:
         situation = self._situation
-        whole = situation.conditions.topology.chain(request.node)
+        whole = situation.conditions.topology.chain(request.load.node)
         working = itertools.takewhile(lambda node: situation.roll.is_ready(f"worker-{node}"), whole[1:])
-        chain = [request.node, *working]
+        chain = [request.load.node, *working]
         has_cloud = len(chain) == len(whole) > 1
         hops = situation.conditions.hops(chain, situation.now_s())
         observation = OffloadObservation(

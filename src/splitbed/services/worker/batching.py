@@ -3,11 +3,12 @@
 import asyncio
 import itertools
 import time
+from collections.abc import Callable
 
 from prometheus_client import Counter
 
 from splitbed.control.rules import SILENT_AFTER_S
-from splitbed.services.messages import CONTROLLER, OffloadAnswer, OffloadRequest
+from splitbed.services.messages import CONTROLLER, Load, OffloadAnswer, OffloadRequest
 from splitbed.services.packets import Plan
 from splitbed.services.timers import timers
 from splitbed.services.unit import Unit
@@ -18,8 +19,8 @@ _UNANSWERED = Counter("splitbed_worker_unanswered_batches", "Batches kept becaus
 
 
 class Batcher:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
+    def __init__(self, unit: Unit, load: Callable[[], Load]) -> None:
+        self._unit, self._load = unit, load
         self._gathering: dict[int, list[asyncio.Future[Plan]]] = {}
         self._asked: dict[int, asyncio.Future[list[Plan]]] = {}
         self._numbers = itertools.count()
@@ -52,9 +53,7 @@ class Batcher:
         unit, number = self._unit, next(self._numbers)
         if time.monotonic() - unit.view_age_from_s < SILENT_AFTER_S:
             self._asked[number] = asyncio.Future()
-            unit.bus.send(
-                CONTROLLER, OffloadRequest(number, unit.identity, unit.settings.node, first_cut, size)
-            )
+            unit.bus.send(CONTROLLER, OffloadRequest(number, unit.identity, self._load(), first_cut, size))
             try:
                 async with asyncio.timeout(unit.scenario.agents.timeout_ms / 1e3 + _CONTROLLER_GRACE_S):
                     return await self._asked[number]

@@ -35,7 +35,7 @@ class Worker(Unit):
         self._thread = SideThread(gives_way=self.scenario.pace)
         self._engine = await self._thread.run(Engine, self.scenario.workload)
         self._pacer = Pacer(self._node.cpus, self.clock)
-        self._batcher = Batcher(self)
+        self._batcher = Batcher(self, self._load)
         self._pairing = Pairing(self.scenario.workload.queue_limit, self._admit)
         self._admitted = 0
         self._shares: list[float] = []
@@ -126,7 +126,9 @@ class Worker(Unit):
 
     def _report_load(self) -> None:
         """In a moment, so that the report does not take a core from the task that is just leaving."""
-        asyncio.get_running_loop().call_later(_REPORT_AFTER_S, self._send_load)
+        asyncio.get_running_loop().call_later(
+            _REPORT_AFTER_S, lambda: self.bus.send(CONTROLLER, self._load())
+        )
 
-    def _send_load(self) -> None:
-        self.bus.send(CONTROLLER, Load(self._node.name, len(self._shares), min(1.0, sum(self._shares))))
+    def _load(self) -> Load:
+        return Load(self._node.name, len(self._shares), min(1.0, sum(self._shares)))

@@ -1,0 +1,30 @@
+import asyncio
+import time
+from types import SimpleNamespace
+
+from live.harness import TWO_CELLS
+
+from splitbed.scenario.model import Scenario
+from splitbed.services.messages import Load, OffloadAnswer
+from splitbed.services.packets import Plan
+from splitbed.services.worker.batching import Batcher
+
+
+def test_a_batch_is_asked_about_with_the_load_at_the_end_of_its_window():
+    async def scene():
+        requests, running = asyncio.Queue(), ["an earlier task"]
+        unit = SimpleNamespace(
+            scenario=Scenario.model_validate(TWO_CELLS),
+            identity="worker-edge-a.1",
+            spawn=asyncio.create_task,
+            view_age_from_s=time.monotonic(),
+            bus=SimpleNamespace(send=lambda _, request: requests.put_nowait(request)),
+        )
+        batcher = Batcher(unit, lambda: Load("edge-a", len(running), 0.0))
+        planned = asyncio.gather(batcher.plan(2, idle=False), batcher.plan(2, idle=False))
+        asyncio.get_running_loop().call_soon(running.clear)
+        request = await requests.get()
+        batcher.on_answer(OffloadAnswer(request.number, [Plan(3, "edge-a"), Plan(3, "edge-b")]))
+        return request.batch_size, request.load.tasks, [plan.node for plan in await planned]
+
+    assert asyncio.run(scene()) == (2, 0, ["edge-a", "edge-b"])
