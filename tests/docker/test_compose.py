@@ -45,10 +45,10 @@ class Project:
         self.variables["SPLITBED_REDIS_IMAGE"] = image_for("redis")
         self.variables["SPLITBED_BUNDLE_OPTIONS"] = "--set time_scale=4"
 
-    def compose(self, *arguments, check=True):
+    def compose(self, *arguments, **more):
         program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
         options = {"cwd": self.folder, "env": os.environ | self.variables, "stdout": subprocess.PIPE}
-        return subprocess.run([*program, *arguments], check=check, text=True, **options).stdout.strip()
+        return subprocess.run([*program, *arguments], check=True, text=True, **options, **more).stdout.strip()
 
     def up(self):
         """All but Grafana, whose image would have to be pulled."""
@@ -71,8 +71,11 @@ class Project:
 def project(tmp_path, api):
     project = Project(tmp_path)
     yield project
-    # Compose starts containers together, so Docker may miscount them and keep the network: moby/moby#42119.
-    project.compose("down", "--volumes", check=False)
+    try:
+        project.compose("down", "--volumes", stderr=subprocess.PIPE)
+    except subprocess.CalledProcessError as error:
+        # Compose starts containers together, so Docker may miscount them: moby/moby#42119.
+        assert "has active endpoints" in error.stderr
     assert project.compose("ps", "--all", "--quiet") == ""
 
 
