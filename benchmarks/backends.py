@@ -19,7 +19,7 @@ import numpy as np
 import psutil
 
 from splitbed.dnn.engine import Engine
-from splitbed.dnn.store import stored_model
+from splitbed.dnn.models.cache import stored_model
 from splitbed.scenario.workload import Workload
 
 BACKENDS = ("splitbed", "splitbed on torch", "torch", "torch channels_last", "onnxruntime")
@@ -34,13 +34,13 @@ def open_backend(name: str, workload: Workload, whole_onnx: Path) -> Callable[[]
         engine = Engine(workload.model_copy(update={"backend": "torch" if "torch" in name else "auto"}))
         return lambda: engine.advance([image], 0, engine.last)
     if name == "onnxruntime":
-        from splitbed.dnn.backends import OnnxGraph
+        from splitbed.dnn.models.backends import OnnxGraph
 
         graph = OnnxGraph(whole_onnx)
         return lambda: graph([image])
     import torch
 
-    from splitbed.dnn.network.building import load_model
+    from splitbed.dnn.models.building import load_model
 
     layout = torch.channels_last if name.endswith("channels_last") else torch.contiguous_format
     module = torch.inference_mode()(load_model(workload)[0].to(memory_format=layout))
@@ -62,8 +62,8 @@ def child(model: str, name: str, whole_onnx: str) -> None:
 
 
 def main(model: str = "resnet18") -> None:
-    from splitbed.dnn.network.building import load_model
-    from splitbed.dnn.network.exporting import to_onnx
+    from splitbed.dnn.models.building import load_model
+    from splitbed.dnn.models.exporting import to_onnx
 
     workload = Workload(model=model)
     shape = stored_model(workload).card.recipe.preprocess.shape

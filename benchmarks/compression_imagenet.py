@@ -13,8 +13,8 @@ import tempfile
 from pathlib import Path
 
 from splitbed.cli.model_output import Terminal
-from splitbed.dnn.comparison import Comparison, Option
-from splitbed.dnn.store import stored_model
+from splitbed.dnn.models.cache import stored_model
+from splitbed.dnn.profiling.comparison import Comparison, Option
 from splitbed.dnn.workload import workload_samples
 from splitbed.scenario.workload import SHIPPED_CODEC, Workload
 

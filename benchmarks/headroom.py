@@ -10,7 +10,7 @@ import rig
 
 from splitbed.results.summary import summarise
 from splitbed.runtimes.background import running_testbed
-from splitbed.runtimes.headroom import estimate_headroom
+from splitbed.runtimes.preflight.headroom import estimate_headroom
 from splitbed.runtimes.prepare import prepare
 
 WALL_S = 20

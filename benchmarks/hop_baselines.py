@@ -14,8 +14,8 @@ from pathlib import Path
 
 from celery import Celery, chain
 
-from splitbed.runtimes.local import find_program, free_ports
-from splitbed.services.wire import new_socket
+from splitbed.runtimes.local.testbed import find_program, free_ports
+from splitbed.services.transport.wire import new_socket
 
 HOPS = 6
 CHAINS = 12

@@ -10,7 +10,7 @@ import time
 import rig
 
 from splitbed.results.history import check_history
-from splitbed.runtimes.client import Unreachable
+from splitbed.runtimes.driver.client import Unreachable
 from splitbed.services.status import MoveRequest
 
 FAULT_S = 2

@@ -16,9 +16,9 @@ import yaml
 from splitbed.dnn.images import PHOTOS
 from splitbed.results.records import TaskRecord
 from splitbed.runtimes.background import RunningTestbed, running_testbed
+from splitbed.runtimes.driver.swapping import swap_request
+from splitbed.runtimes.driver.testbed import LIVE_RUNTIMES
 from splitbed.runtimes.prepare import prepare
-from splitbed.runtimes.swapping import swap_request
-from splitbed.runtimes.testbed import LIVE_RUNTIMES
 
 PHOTO = PHOTOS / "chelsea.jpg"
 FRAME_S = 0.5

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from splitbed.monitoring import RULES_FILE
-from splitbed.runtimes.servers import REDIS_OPTIONS, prometheus_config
+from splitbed.runtimes.driver.servers import REDIS_OPTIONS, prometheus_config
 
 ROOT = Path(__file__).parents[1]
 CHART = ROOT / "charts/splitbed"

@@ -3134,7 +3134,7 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
-          command: [python, -m, splitbed.runtimes.kubernetes.depot, /data]
+          command: [python, -m, splitbed.runtimes.kubernetes.bundle_server, /data]
           env:
             - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
           readinessProbe: {tcpSocket: {port: 8002}, periodSeconds: 3}

@@ -9,11 +9,11 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+from splitbed.dnn.datasets.imageset import read_image_set
 from splitbed.dnn.images import PHOTOS
-from splitbed.dnn.imageset import read_image_set
 from splitbed.errors import InputError
-from splitbed.runtimes import directory
-from splitbed.services.settings import read_secret
+from splitbed.runtimes.driver import directory
+from splitbed.services.base.settings import read_secret
 
 _CONNECTIONS = {"http": HTTPConnection, "https": HTTPSConnection}
 _read = lru_cache(128)(Path.read_bytes)

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from splitbed.control.api import PartitionDecision as PartitionDecision
     from splitbed.control.api import PartitionObservation as PartitionObservation
     from splitbed.errors import InputError as InputError
-    from splitbed.experiments.compare.api import compare as compare
-    from splitbed.results.run import load_run as load_run
+    from splitbed.experiments.compare.comparing import compare as compare
+    from splitbed.results.loading import load_run as load_run
     from splitbed.scenario.load import load_scenario as load_scenario
     from splitbed.scenario.model import Scenario as Scenario
     from splitbed.world.profile import Profile as Profile
@@ -39,8 +39,8 @@ _MODULES = {
     "PartitionObservation": "control.api",
     "Profile": "world.profile",
     "Scenario": "scenario.model",
-    "compare": "experiments.compare.api",
-    "load_run": "results.run",
+    "compare": "experiments.compare.comparing",
+    "load_run": "results.loading",
     "load_scenario": "scenario.load",
     "make_agent": "agents.loading",
 }

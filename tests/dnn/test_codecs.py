@@ -4,11 +4,11 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from splitbed.dnn import entropy
-from splitbed.dnn.codecs import PayloadError, Quantised
+from splitbed.dnn.codecs import entropy
+from splitbed.dnn.codecs.payloads import PayloadError, Quantised
 from splitbed.dnn.engine import Engine
 from splitbed.dnn.images import PHOTOS, photo_paths
-from splitbed.dnn.scoring import loss, share
+from splitbed.dnn.profiling.scoring import loss, share
 from splitbed.scenario.workload import Workload
 
 

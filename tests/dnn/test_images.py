@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 from pydicom.data import get_testdata_file
 
-from splitbed.dnn.card import Preprocess
 from splitbed.dnn.images import decode, fit, normalise, photo_paths, read_image
+from splitbed.dnn.models.card import Preprocess
 from splitbed.errors import InputError
 
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (8, 1))

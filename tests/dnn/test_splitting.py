@@ -3,11 +3,11 @@ import pytest
 import safetensors.torch
 import torch
 
-from splitbed.dnn.backends import backend_name
 from splitbed.dnn.engine import Engine
 from splitbed.dnn.images import normalise, photo_paths
-from splitbed.dnn.network.building import load_model
-from splitbed.dnn.store import from_factory, stored_model
+from splitbed.dnn.models.backends import backend_name
+from splitbed.dnn.models.building import load_model
+from splitbed.dnn.models.cache import from_factory, stored_model
 from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload
 

@@ -7,10 +7,10 @@ import torch
 from typer.testing import CliRunner
 
 from splitbed.cli.models import commands
+from splitbed.dnn.codecs.learned import read_codec_card
 from splitbed.dnn.engine import Engine
-from splitbed.dnn.learned import read_codec_card
-from splitbed.dnn.profiles import load_profile
-from splitbed.dnn.store import open_folder
+from splitbed.dnn.models.cache import open_folder
+from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.dnn.workload import profile_for, workload_samples
 from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload

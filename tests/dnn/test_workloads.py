@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from splitbed.dnn.engine import Engine
-from splitbed.dnn.profiles import load_profile
+from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.dnn.workload import (
     check_workload,
     export_workload,

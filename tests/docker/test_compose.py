@@ -10,11 +10,11 @@ import pytest
 import yaml
 from live.harness import assert_nothing_lost
 
-from splitbed.results.run import load_run
-from splitbed.runtimes.client import ControlClient, Unreachable
+from splitbed.results.loading import load_run
 from splitbed.runtimes.docker.compose import compose_file
 from splitbed.runtimes.docker.daemon import image_for
-from splitbed.runtimes.local import free_ports
+from splitbed.runtimes.driver.client import ControlClient, Unreachable
+from splitbed.runtimes.local.testbed import free_ports
 from splitbed.services.status import MoveRequest
 
 COMMITTED = Path(__file__).parents[2] / "docker-compose.yml"

@@ -13,10 +13,10 @@ from live.harness import assert_nothing_lost, events, start, wait_for_results, w
 
 import splitbed.errors
 from splitbed.errors import InputError
-from splitbed.runtimes import directory
-from splitbed.runtimes.client import ControlClient, Unreachable
 from splitbed.runtimes.docker.daemon import TESTBED_LABEL, Lease, image_for, remove_abandoned
 from splitbed.runtimes.docker.source import check_source
+from splitbed.runtimes.driver import directory
+from splitbed.runtimes.driver.client import ControlClient, Unreachable
 from splitbed.services.status import MoveRequest
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(400)]

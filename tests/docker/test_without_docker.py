@@ -6,7 +6,7 @@ from splitbed.runtimes.docker import daemon
 from splitbed.runtimes.docker.container import Container
 from splitbed.runtimes.docker.host import Containers
 from splitbed.scenario.load import load_scenario
-from splitbed.services.settings import UnitSpec
+from splitbed.services.base.settings import UnitSpec
 
 
 def test_missing_docker_is_a_problem_with_a_remedy(tmp_path, monkeypatch):

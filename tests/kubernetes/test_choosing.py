@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from splitbed.errors import InputError
-from splitbed.runtimes.checkup import spare_cpu
 from splitbed.runtimes.kubernetes import access
-from splitbed.runtimes.local import free_ports
+from splitbed.runtimes.local.testbed import free_ports
+from splitbed.runtimes.preflight.checkup import spare_cpu
 
 
 def write_config(path, names):

@@ -9,7 +9,7 @@ from live.harness import TWO_CELLS, assert_nothing_lost, write_scenario
 
 from splitbed.agents.checkpoint import Checkpoint, save_checkpoint
 from splitbed.dnn.images import PHOTOS
-from splitbed.results.run import load_run
+from splitbed.results.loading import load_run
 
 pytestmark = [pytest.mark.kind, pytest.mark.timeout(900)]
 

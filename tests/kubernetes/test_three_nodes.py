@@ -13,9 +13,9 @@ import yaml
 from live.harness import TWO_CELLS, assert_nothing_lost, events, write_scenario
 
 from splitbed.dnn.images import PHOTOS
-from splitbed.results.run import load_run
-from splitbed.runtimes import directory
-from splitbed.runtimes.client import ControlClient, Unreachable
+from splitbed.results.loading import load_run
+from splitbed.runtimes.driver import directory
+from splitbed.runtimes.driver.client import ControlClient, Unreachable
 from splitbed.runtimes.kubernetes import access
 from splitbed.runtimes.kubernetes.forward import Forward
 from splitbed.runtimes.kubernetes.helm import CHART

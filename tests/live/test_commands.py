@@ -10,7 +10,7 @@ import pytest
 from live.harness import write_scenario
 
 from splitbed.results.history import check_history
-from splitbed.results.run import load_run
+from splitbed.results.loading import load_run
 
 pytestmark = pytest.mark.live
 
@@ -103,7 +103,7 @@ def test_help_and_the_light_units_do_not_import_torch():
         "cli.main",
         "services.controller.controller",
         "services.service.service",
-        "services.agent_host",
+        "services.agent.host",
     ]
     program = (
         f"import sys, {', '.join(f'splitbed.{name}' for name in modules)}; sys.exit('torch' in sys.modules)"

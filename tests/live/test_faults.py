@@ -4,7 +4,7 @@ import pytest
 from live.harness import CHAIN, assert_nothing_lost, events, start, wait_for_results
 
 from splitbed.errors import InputError
-from splitbed.runtimes.client import Unreachable
+from splitbed.runtimes.driver.client import Unreachable
 from splitbed.services.status import MoveRequest
 
 pytestmark = pytest.mark.live

@@ -9,8 +9,8 @@ from splitbed.dnn.workload import workload_samples
 from splitbed.errors import InputError
 from splitbed.results.history import check_history
 from splitbed.results.records import STAGES
-from splitbed.runtimes.client import ControlClient
-from splitbed.runtimes.swapping import swap_request
+from splitbed.runtimes.driver.client import ControlClient
+from splitbed.runtimes.driver.swapping import swap_request
 
 pytestmark = pytest.mark.live
 

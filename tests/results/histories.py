@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from splitbed.control import context
+from splitbed.control import filler
 from splitbed.results.folder import RunFolder
+from splitbed.results.loading import load_run
 from splitbed.results.records import (
     MigrationRecord,
     OwnershipRecord,
@@ -12,7 +13,6 @@ from splitbed.results.records import (
     TaskRecord,
     Totals,
 )
-from splitbed.results.run import load_run
 from splitbed.scenario.model import Scenario
 from splitbed.world.profile import Cut, Profile
 
@@ -63,14 +63,14 @@ def failed_task(ue, n, reason="gave_up"):
 
 
 def state(ue, task_ids, service="a-0", epoch=0):
-    content = context.replay(1, ue, CONTEXT_BYTES, task_ids.split(), 64_000)
+    content = filler.replay(1, ue, CONTEXT_BYTES, task_ids.split(), 64_000)
     return StateRecord(
         ue=ue,
         service=service,
         epoch=epoch,
         task_ids=task_ids,
         context_bytes=CONTEXT_BYTES,
-        context_digest=context.digest(content),
+        context_digest=filler.digest(content),
     )
 
 

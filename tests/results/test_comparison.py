@@ -13,7 +13,7 @@ from splitbed.results import provenance
 from splitbed.results.comparison.analysis import analyse
 from splitbed.results.comparison.design import lay_out, trials_of
 from splitbed.results.comparison.export import export
-from splitbed.results.comparison.layout import HEADLINE, differences_table, means_table, to_latex
+from splitbed.results.comparison.text_tables import HEADLINE, differences_table, means_table, to_latex
 
 
 class Runs:

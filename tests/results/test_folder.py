@@ -15,8 +15,8 @@ from results.histories import PROFILE, History, failed_task, scenario, task, tot
 from splitbed.errors import InputError
 from splitbed.results.folder import RunFolder, check_out
 from splitbed.results.history import check_history
+from splitbed.results.loading import load_run
 from splitbed.results.records import EventRecord, TaskRecord
-from splitbed.results.run import load_run
 from splitbed.results.summary import summarise
 from splitbed.results.tables import to_table
 

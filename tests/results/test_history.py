@@ -3,7 +3,7 @@
 import pytest
 from results.histories import CONTEXT_BYTES, History, failed_task, owns, state, task, totals
 
-from splitbed.control import context
+from splitbed.control import filler
 from splitbed.results.records import EventRecord
 
 
@@ -70,11 +70,11 @@ def test_another_ues_task_in_the_state(history, problems):
 
 
 def test_a_stale_page(history, problems):
-    stale = context.replay(1, 0, CONTEXT_BYTES, ["0-0", "0-1", "0-2"], 64_000)
+    stale = filler.replay(1, 0, CONTEXT_BYTES, ["0-0", "0-1", "0-2"], 64_000)
     fresh = bytearray(stale)
-    start = context.rewrite(fresh, "0-3", 64_000)[0] * context.PAGE_BYTES
-    fresh[start : start + context.PAGE_BYTES] = stale[start : start + context.PAGE_BYTES]
-    history.states[0].context_digest = context.digest(fresh)
+    start = filler.rewrite(fresh, "0-3", 64_000)[0] * filler.PAGE_BYTES
+    fresh[start : start + filler.PAGE_BYTES] = stale[start : start + filler.PAGE_BYTES]
+    history.states[0].context_digest = filler.digest(fresh)
     assert problems() == ["UE 0: its context on b-0 has a stale or damaged page"]
 
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 from live.harness import TWO_CELLS
 
 from splitbed.scenario.model import Scenario
-from splitbed.services.messages import Load, OffloadAnswer
-from splitbed.services.packets import Plan
+from splitbed.services.transport.messages import Load, OffloadAnswer
+from splitbed.services.transport.packets import Plan
 from splitbed.services.worker.batching import Batcher
 
 

@@ -1,7 +1,7 @@
 import pytest
 from live.harness import write_scenario
 
-from splitbed.runtimes.headroom import estimate_headroom
+from splitbed.runtimes.preflight.headroom import estimate_headroom
 from splitbed.runtimes.prepare import prepare
 
 

@@ -7,10 +7,10 @@ from live.harness import TWO_CELLS
 
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces import load_traces
-from splitbed.services.clock import Clock
-from splitbed.services.messages import LinkFault, View
+from splitbed.services.base.clock import Clock
 from splitbed.services.network.conditions import Conditions
 from splitbed.services.network.link import OutLink
+from splitbed.services.transport.messages import LinkFault, View
 
 ENDS = ("edge-a", "edge-b")
 

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from splitbed.runtimes.local import find_program, free_ports
-from splitbed.services.packets import Owner
-from splitbed.services.store import Store
+from splitbed.runtimes.local.testbed import find_program, free_ports
+from splitbed.services.transport.packets import Owner
+from splitbed.services.transport.store import Store
 
 OLD, NEW, OTHER = Owner("old", "a", 0), Owner("new", "b", 1), Owner("other", "b", 1)
 

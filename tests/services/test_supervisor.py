@@ -4,19 +4,19 @@ import time
 import pytest
 
 from splitbed.errors import RunError
-from splitbed.runtimes.local import Processes
-from splitbed.runtimes.supervisor import Supervisor
-from splitbed.services.settings import UnitSpec
-from splitbed.services.status import Duties, Strike
+from splitbed.runtimes.driver.supervisor import Supervisor
+from splitbed.runtimes.local.testbed import Processes
+from splitbed.services.base.settings import UnitSpec
+from splitbed.services.status import DesiredUnits, UnitFault
 
 WORKER, SERVICE = UnitSpec("worker-a", "worker", "a"), UnitSpec("service-a-1", "service", "a")
 
 
 class Controller:
     def __init__(self, services, *strikes):
-        self._duties = Duties(services, list(strikes), {})
+        self._duties = DesiredUnits(services, list(strikes), {})
 
-    def duties(self, last_strike):
+    def desired(self, last_fault):
         return self._duties
 
 
@@ -41,7 +41,7 @@ def test_services_come_and_go_as_the_controller_wants(host):
 def test_a_killed_node_stays_dead_until_the_fault_ends_even_with_no_controller(host):
     supervisor = Supervisor(host, [WORKER])
     supervisor.tick(Controller([]), started=True)
-    supervisor.tick(Controller([SERVICE], Strike("kill", 0.3, node="a")), started=True)
+    supervisor.tick(Controller([SERVICE], UnitFault("kill", 0.3, node="a")), started=True)
     assert host.observed() == {"worker-a": False}
     time.sleep(0.3)
     supervisor.tick(None, started=True)

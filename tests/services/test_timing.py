@@ -8,9 +8,9 @@ import time
 import pytest
 import uvloop
 
-from splitbed.services.clock import Alarm, Clock
-from splitbed.services.threads import SideThread
-from splitbed.services.timers import timers
+from splitbed.services.base.clock import Alarm, Clock
+from splitbed.services.base.threads import SideThread
+from splitbed.services.base.timers import timers
 
 
 def test_timers_ring_in_order_and_never_early():

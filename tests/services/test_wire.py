@@ -5,10 +5,10 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from splitbed.services.dialer import Dialer
-from splitbed.services.messages import Address
 from splitbed.services.service.departure import page_runs
-from splitbed.services.wire import Accepted, Connection, pack
+from splitbed.services.transport.dialer import Dialer
+from splitbed.services.transport.messages import Address
+from splitbed.services.transport.wire import Accepted, Connection, pack
 
 seeded = settings(derandomize=True, max_examples=50, deadline=None)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from splitbed.control.api import PartitionDecision
-from splitbed.dnn.profiles import load_profile
+from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.dnn.workload import profile_for
 from splitbed.scenario.load import load_scenario
 from splitbed.scenario.traces.data import Traces

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from splitbed.errors import InputError
+from splitbed.results.loading import load_run
 from splitbed.results.records import STAGES
-from splitbed.results.run import load_run
 from splitbed.results.summary import summarise
 from splitbed.twin.batch import PartitionBatch
 from splitbed.twin.run import run_twin, simulate, summarise_twin

@@ -1,8 +1,8 @@
 import pytest
 from live import harness
 
-from splitbed.services.messages import AgentChoice
 from splitbed.services.status import SwapRequest
+from splitbed.services.transport.messages import AgentChoice
 
 HOSTILE_NAME = "<img src=x onerror=alert(1)></title><script>alert(2)</script>"
 

@@ -9,8 +9,8 @@ import httpx
 import pytest
 from watch import locusts
 
-from splitbed.services.messages import AgentChoice
 from splitbed.services.status import MoveRequest, SwapRequest
+from splitbed.services.transport.messages import AgentChoice
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 

@@ -3,8 +3,8 @@
 import pytest
 from watch import locusts
 
-from splitbed.services.messages import AgentChoice
 from splitbed.services.status import SwapRequest
+from splitbed.services.transport.messages import AgentChoice
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 

@@ -10,8 +10,8 @@ import yaml
 from watch.locusts import ROOT
 
 from splitbed.monitoring import RULES_FILE
-from splitbed.runtimes.local import find_program
-from splitbed.runtimes.servers import prometheus_config
+from splitbed.runtimes.driver.servers import prometheus_config
+from splitbed.runtimes.local.testbed import find_program
 
 GRAFANA = ROOT / "services/grafana"
 RULE_TESTS = ROOT / "services/prometheus/alerts.test.yml"

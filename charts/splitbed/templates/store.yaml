@@ -96,7 +96,7 @@ spec:
             - {name: secrets, mountPath: /secrets, readOnly: true}
             - {name: data, mountPath: /data}
         - {{ include "splitbed.container" (list $ "depot" "") | indent 10 | trim }}
-          command: [python, -m, splitbed.runtimes.kubernetes.depot, /data]
+          command: [python, -m, splitbed.runtimes.kubernetes.bundle_server, /data]
           env:
             - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
           readinessProbe: {tcpSocket: {port: 8002}, periodSeconds: 3}

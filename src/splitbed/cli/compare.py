@@ -15,8 +15,8 @@ from splitbed.cli.options import agent_lists, assignments, value_lists
 from splitbed.errors import InputError
 
 if TYPE_CHECKING:
-    from splitbed.experiments.compare.api import Saved, Sweep
-    from splitbed.results.comparison import layout
+    from splitbed.experiments.compare.comparing import Saved, Sweep
+    from splitbed.results.comparison import text_tables
 
 commands = typer.Typer()
 
@@ -54,7 +54,7 @@ def compare(
     context: Annotated[str | None, typer.Option(help="The Kubernetes context.")] = None,
 ) -> None:
     """Compare agents over seeds and swept keys, with paired confidence intervals."""
-    from splitbed.experiments.compare.api import Sweep
+    from splitbed.experiments.compare.comparing import Sweep
 
     agents = agent_lists(agent or [])
     lengths = [] if duration is None else [f"duration_s={duration}"]
@@ -102,7 +102,7 @@ def _seeds(text: str) -> int | list[int]:
 def _with_progress(
     sources: list[str], sweep: "Sweep", out: Path | None, baseline: str | None, labels: dict[str, str]
 ) -> "Saved":
-    from splitbed.experiments.compare.api import make_comparison
+    from splitbed.experiments.compare.comparing import make_comparison
 
     console = Console(stderr=True)
     columns = ("Runs", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
@@ -121,7 +121,7 @@ def _with_progress(
 
 def _show(saved: "Saved") -> None:
     from splitbed.results.comparison.design import plain
-    from splitbed.results.comparison.layout import HEADLINE, differences_table, means_table
+    from splitbed.results.comparison.text_tables import HEADLINE, differences_table, means_table
 
     comparison = saved.comparison
     _print_table("Means over seeds, with 95 % intervals", means_table(comparison, HEADLINE))
@@ -135,7 +135,7 @@ def _show(saved: "Saved") -> None:
     typer.echo(f"Report: {saved.report}")
 
 
-def _print_table(title: str, content: "layout.Table") -> None:
+def _print_table(title: str, content: "text_tables.Table") -> None:
     if not content.rows:
         return
     table = Table(title=Text(title, "bold"), title_justify="left", box=None, pad_edge=False)

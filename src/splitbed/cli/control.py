@@ -20,7 +20,7 @@ def status(
     import msgspec
 
     from splitbed.cli.display import console, show_addresses, status_view
-    from splitbed.runtimes.directory import connect
+    from splitbed.runtimes.driver.directory import connect
 
     client, listing = connect(testbed)
     now = client.status()
@@ -39,8 +39,8 @@ def swap(
     testbed: TestbedChoice = None,
 ) -> None:
     """Replace an agent in a running testbed. The old one decides until the new one has loaded."""
-    from splitbed.runtimes.directory import connect
-    from splitbed.runtimes.swapping import swap_request
+    from splitbed.runtimes.driver.directory import connect
+    from splitbed.runtimes.driver.swapping import swap_request
 
     named = assignments("agent swap", choices, "offload=poadq")
     client, _ = connect(testbed)
@@ -59,7 +59,7 @@ def migrate(
     testbed: TestbedChoice = None,
 ) -> None:
     """Move a service to another edge node. The migration agent may later move it back."""
-    from splitbed.runtimes.directory import connect
+    from splitbed.runtimes.driver.directory import connect
     from splitbed.services.status import MoveRequest
 
     records = connect(testbed)[0].move(MoveRequest(to, source, ue or [], strategy))  # type: ignore[arg-type]
@@ -83,7 +83,7 @@ def fault(
     testbed: TestbedChoice = None,
 ) -> None:
     """Inject a fault into a running testbed."""
-    from splitbed.runtimes.directory import connect
+    from splitbed.runtimes.driver.directory import connect
 
     if action not in ("kill", "pause", "cut", "degrade", "drop_head"):
         raise InputError(f"there is no fault {action!r}; choose from kill, pause, cut, degrade and drop_head")

@@ -11,7 +11,7 @@ from splitbed.cli.options import Changes, Out, Source, overrides
 from splitbed.errors import InputError
 
 if TYPE_CHECKING:
-    from splitbed.runtimes.directory import Listing
+    from splitbed.runtimes.driver.directory import Listing
     from splitbed.services.status import Status
 
 commands = typer.Typer()
@@ -28,7 +28,7 @@ def bundle(
 ) -> None:
     """Gather a scenario, its model and all its files into one folder for units to mount."""
     from splitbed.results.folder import check_out
-    from splitbed.runtimes.bundling import write_bundle
+    from splitbed.runtimes.driver.bundling import write_bundle
     from splitbed.runtimes.prepare import prepare
 
     problems = check_out(out)
@@ -46,7 +46,7 @@ def collect(
     """Save the results of the testbed at SPLITBED_URL until its run ends. Ctrl-C or SIGTERM ends it."""
     from splitbed.cli.display import Watcher, show_result
     from splitbed.results.folder import check_out
-    from splitbed.runtimes import attached, directory
+    from splitbed.runtimes.driver import attached, directory
 
     problems = check_out(out)
     if not os.environ.get("SPLITBED_URL"):

@@ -16,7 +16,7 @@ from splitbed.scenario.specs import without_folders
 
 if TYPE_CHECKING:
     from splitbed.results.summary import Summary
-    from splitbed.runtimes.directory import Listing
+    from splitbed.runtimes.driver.directory import Listing
     from splitbed.services.status import Status
 
 console = Console(markup=False, highlight=False, soft_wrap=True)

@@ -24,8 +24,8 @@ def doctor(
     from rich.text import Text
 
     from splitbed.cli.display import console
-    from splitbed.runtimes.checkup import check_up
-    from splitbed.runtimes.run import RUNTIMES
+    from splitbed.runtimes.driver.launch import RUNTIMES
+    from splitbed.runtimes.preflight.checkup import check_up
 
     runtime = runtime or ("k8s" if context else "local")
     if runtime not in RUNTIMES:

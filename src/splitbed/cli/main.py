@@ -13,14 +13,14 @@ from splitbed.cli import (
     fidelity,
     models,
     results,
-    run,
     scenario,
+    start,
     train,
 )
 from splitbed.errors import InputError, RunError
 
 _PANELS = {
-    "Run": (run, control, doctor),
+    "Run": (start, control, doctor),
     "Scenarios": (scenario,),
     "Agents": (agent, train),
     "Results": (compare, fidelity, results),

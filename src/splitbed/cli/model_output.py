@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from splitbed.dnn.comparison import Comparison
+    from splitbed.dnn.profiling.comparison import Comparison
 
 MAX_CONFUSION_CLASSES = 20
 PIPE_WIDTH = 200

@@ -70,9 +70,9 @@ def profile(
 ) -> None:
     """Measure bytes, device time and accuracy for each cut and codec, beside JPEG."""
     from splitbed.cli.model_output import Terminal
-    from splitbed.dnn import comparison
     from splitbed.dnn.files import claim_folder
-    from splitbed.dnn.reporting import save_comparison
+    from splitbed.dnn.profiling import comparison
+    from splitbed.dnn.profiling.reporting import save_comparison
     from splitbed.dnn.workload import check_workload, spread, workload_samples
 
     with named_as_options():
@@ -137,8 +137,8 @@ def compress(
 ) -> None:
     """Train a codec for each cut, as small as the accuracy budget allows."""
     from splitbed.cli.model_output import Terminal
-    from splitbed.dnn.comparison import Comparison
-    from splitbed.dnn.reporting import save_comparison
+    from splitbed.dnn.profiling.comparison import Comparison
+    from splitbed.dnn.profiling.reporting import save_comparison
     from splitbed.dnn.workload import as_samples, spread
     from splitbed.training.vision import compress as training
     from splitbed.training.vision.data import read_splits

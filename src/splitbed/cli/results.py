@@ -16,7 +16,7 @@ RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 def check(path: RunPath) -> None:
     """Check that a run lost nothing, repeated nothing and gave no state two owners."""
     from splitbed.results.history import check_history
-    from splitbed.results.run import load_run
+    from splitbed.results.loading import load_run
 
     run = load_run(path)
     if problems := check_history(run):
@@ -32,7 +32,7 @@ def check(path: RunPath) -> None:
 def report(path: RunPath) -> None:
     """Rebuild a run's summary.json and report.html from its records."""
     from splitbed.results.folder import write_results
-    from splitbed.results.run import load_run
+    from splitbed.results.loading import load_run
 
     run = load_run(path)
     try:

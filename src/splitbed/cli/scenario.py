@@ -20,7 +20,7 @@ def validate(
     resolved: Annotated[bool, typer.Option("--resolved", help="Print it with every default.")] = False,
 ) -> None:
     """Check a scenario with its traces, images, model and agents, without running it."""
-    from splitbed.runtimes.headroom import estimate_headroom
+    from splitbed.runtimes.preflight.headroom import estimate_headroom
     from splitbed.runtimes.prepare import prepare
     from splitbed.scenario.load import dump_scenario
 

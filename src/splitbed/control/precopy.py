@@ -1,6 +1,6 @@
 """In what pieces a migration copies, and when a live one stops and pauses the service for the rest."""
 
-from splitbed.control.context import PAGE_BYTES
+from splitbed.control.filler import PAGE_BYTES
 
 MAX_ROUNDS = 8
 FINAL_COPY_S = 0.003

@@ -1,1 +1,1 @@
-"""Models, their cuts and codecs, and the images they classify. Only `network/` imports torch."""
+"""Models, their cuts and codecs, and the images they classify. Only `models/` imports torch."""

@@ -7,11 +7,11 @@ import zstandard
 from PIL import Image
 
 from splitbed.dnn import images
-from splitbed.dnn.backends import Tensors, open_segments, run_segments
-from splitbed.dnn.codecs import HEADER, Body, Kind, PayloadError, decode_image, encode_jpeg
-from splitbed.dnn.learned import open_codecs
-from splitbed.dnn.profiles import load_profile, model_cuts
-from splitbed.dnn.store import stored_model
+from splitbed.dnn.codecs.learned import open_codecs
+from splitbed.dnn.codecs.payloads import HEADER, Body, Kind, PayloadError, decode_image, encode_jpeg
+from splitbed.dnn.models.backends import Tensors, open_segments, run_segments
+from splitbed.dnn.models.cache import stored_model
+from splitbed.dnn.profiling.profiles import load_profile, model_cuts
 from splitbed.scenario.workload import Workload
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from splitbed.dnn.card import Preprocess
+from splitbed.dnn.models.card import Preprocess
 from splitbed.errors import InputError
 
 PHOTOS = Path(__file__).parent / "photos"

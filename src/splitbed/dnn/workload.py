@@ -10,18 +10,24 @@ from typing import Any, TypeVar
 
 import psutil
 
-from splitbed.dnn.backends import backend_name
-from splitbed.dnn.card import WEIGHTS_FILE
+from splitbed.dnn.codecs.learned import CODEC_FILE, check_fit, codec_folder, read_codec_card
+from splitbed.dnn.datasets.imageset import Item, check_readable, read_image_set
+from splitbed.dnn.datasets.labels import class_indices
+from splitbed.dnn.datasets.manifest import write_manifest
 from splitbed.dnn.engine import Engine
 from splitbed.dnn.files import cache_path, digest, stamp
 from splitbed.dnn.images import PHOTOS, read_image
-from splitbed.dnn.imageset import Item, check_readable, read_image_set
-from splitbed.dnn.labels import class_indices
-from splitbed.dnn.learned import CODEC_FILE, check_fit, codec_folder, read_codec_card
-from splitbed.dnn.manifest import write_manifest
-from splitbed.dnn.measuring import measure
-from splitbed.dnn.profiles import load_profile, model_cuts, on_device, read_device_costs, save_profile
-from splitbed.dnn.store import CACHE_VERSION, model_problems, stored_model
+from splitbed.dnn.models.backends import backend_name
+from splitbed.dnn.models.cache import CACHE_VERSION, model_problems, stored_model
+from splitbed.dnn.models.card import WEIGHTS_FILE
+from splitbed.dnn.profiling.measuring import measure
+from splitbed.dnn.profiling.profiles import (
+    load_profile,
+    model_cuts,
+    on_device,
+    read_device_costs,
+    save_profile,
+)
 from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload
 from splitbed.world.profile import MOST_SIZE_RATIOS, Profile

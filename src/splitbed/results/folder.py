@@ -14,10 +14,10 @@ from typing import Self
 import msgspec
 
 from splitbed.errors import InputError
+from splitbed.results.loading import Run, load_run
 from splitbed.results.provenance import this_run
 from splitbed.results.records import Record, Totals
 from splitbed.results.report.page import write_report
-from splitbed.results.run import Run, load_run
 from splitbed.results.summary import Summary, summarise
 from splitbed.results.tables import TABLES, TableWriter
 from splitbed.scenario.load import dump_scenario

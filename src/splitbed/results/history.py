@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from splitbed.control import context
-from splitbed.results.run import Run
+from splitbed.control import filler
+from splitbed.results.loading import Run
 
 MAX_PROBLEMS_A_RULE = 20
 
@@ -93,8 +93,8 @@ def _contexts_follow_from_tasks(run: Run) -> Iterator[str]:
     rewrite_bytes = round(run.scenario.service.rewrite_kb * 1000)
     for state in run.states[run.states.context_digest != ""].to_dict("records"):
         ue, task_ids = state["ue"], state["task_ids"].split()
-        expected = context.replay(run.scenario.seed, ue, state["context_bytes"], task_ids, rewrite_bytes)
-        if context.digest(expected) != state["context_digest"]:
+        expected = filler.replay(run.scenario.seed, ue, state["context_bytes"], task_ids, rewrite_bytes)
+        if filler.digest(expected) != state["context_digest"]:
             yield f"UE {ue}: its context on {state['service']} has a stale or damaged page"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from splitbed.results.run import Run
+from splitbed.results.loading import Run
 
 PHASES = ("prepare_ms", "copy_ms", "switch_ms", "drain_ms")
 

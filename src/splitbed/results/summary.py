@@ -6,10 +6,10 @@ from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from splitbed.results.history import check_history
+from splitbed.results.loading import Run
 from splitbed.results.moves import result_gaps_ms
 from splitbed.results.provenance import FORMAT_VERSION
 from splitbed.results.records import STAGES, Totals
-from splitbed.results.run import Run
 from splitbed.scenario.model import SLOTS
 from splitbed.scenario.specs import without_home
 

@@ -7,11 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from splitbed.errors import RunError
-from splitbed.results.run import Run, load_run
-from splitbed.runtimes.client import ControlClient, Unreachable
-from splitbed.runtimes.directory import Listing
+from splitbed.results.loading import Run, load_run
+from splitbed.runtimes.driver.client import ControlClient, Unreachable
+from splitbed.runtimes.driver.directory import Listing
+from splitbed.runtimes.driver.launch import run_scenario
 from splitbed.runtimes.prepare import Prepared
-from splitbed.runtimes.run import run_scenario
 from splitbed.services.status import Status
 
 _POLL_S = 0.1

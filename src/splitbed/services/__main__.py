@@ -12,18 +12,18 @@ import traceback
 import uvloop
 
 from splitbed.errors import InputError
-from splitbed.services.threads import SideThread
+from splitbed.services.base.threads import SideThread
 
 # Imported by name, so that each unit loads only what it needs.
 UNITS = {
     "controller": "splitbed.services.controller.controller:Controller",
     "ue": "splitbed.services.ue.emulator:Emulator",
-    "agent": "splitbed.services.agent_host:AgentHost",
+    "agent": "splitbed.services.agent.host:AgentHost",
     "net": "splitbed.services.network.node:NetworkNode",
     "worker": "splitbed.services.worker.worker:Worker",
     "service": "splitbed.services.service.service:Service",
 }
-_SETTINGS = "splitbed.services.settings:Settings"
+_SETTINGS = "splitbed.services.base.settings:Settings"
 # A thread that wants the interpreter gets it within this time, instead of the default 5 ms.
 _SWITCH_INTERVAL_S = 0.0005
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3

@@ -6,8 +6,8 @@ from msgspec import Struct, field
 
 from splitbed.results.records import EventRecord, MigrationRecord
 from splitbed.scenario.model import Slot, Strategy
-from splitbed.services.messages import Address, AgentChoice, RunPhase
-from splitbed.services.settings import UnitSpec
+from splitbed.services.base.settings import UnitSpec
+from splitbed.services.transport.messages import Address, AgentChoice, RunPhase
 
 
 class AgentStatus(Struct):
@@ -58,7 +58,7 @@ class Status(Struct):
     """Where the UE emulator takes images, as seen from the controller."""
 
 
-class Strike(Struct):
+class UnitFault(Struct):
     """A fault that only a runtime can carry out."""
 
     action: Literal["kill", "pause"]
@@ -69,11 +69,11 @@ class Strike(Struct):
     id: int = 0
 
 
-class Duties(Struct):
+class DesiredUnits(Struct):
     """What the controller wants of its runtime. A strike stays until the runtime says that it has it."""
 
     services: list[UnitSpec]
-    strikes: list[Strike]
+    faults: list[UnitFault]
     cpu_shares: dict[str, float]
     """The largest part of each node's CPU that its tasks have held lately."""
 

@@ -7,8 +7,8 @@ import numpy as np
 from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, PartitionObservation
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces import load_traces
-from splitbed.twin.engine import Engine
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
+from splitbed.twin.worlds import Worlds
 from splitbed.world.coverage import Coverage
 from splitbed.world.mobility import Motion
 from splitbed.world.profile import Profile
@@ -60,7 +60,7 @@ class PartitionBatch:
     ) -> None:
         self._scenario, self._profile = scenario, profile
         self._traces = load_traces(scenario)
-        self._engine = Engine(scenario, profile, self._traces, overheads, worlds, free_server=free_server)
+        self._engine = Worlds(scenario, profile, self._traces, overheads, worlds, free_server=free_server)
         self._rng = np.random.default_rng(seed)
         self._max_frames = max_frames or int(np.ceil(scenario.duration_s / scenario.radio.frame_s))
         self._layouts: list[tuple[Coverage, Bools]] = []

@@ -9,7 +9,7 @@ import numpy as np
 from splitbed.control.api import Ints
 from splitbed.control.clusters import ClusterProtocol
 from splitbed.control.clusters.roster import Move
-from splitbed.control.context import PAGE_BYTES
+from splitbed.control.filler import PAGE_BYTES
 from splitbed.control.precopy import needs_another_round, piece_pages
 from splitbed.results.records import MigrationRecord
 from splitbed.scenario.model import Phase

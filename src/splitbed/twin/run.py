@@ -11,9 +11,9 @@ from pathlib import Path
 from splitbed.agents.loading import AnyAgent
 from splitbed.dnn.workload import run_items
 from splitbed.results.folder import RunFolder
+from splitbed.results.loading import Run
 from splitbed.results.provenance import this_run
 from splitbed.results.records import Record, Totals
-from splitbed.results.run import Run
 from splitbed.results.summary import Summary, summarise
 from splitbed.results.tables import TABLES, to_table
 from splitbed.scenario.model import Scenario, Slot

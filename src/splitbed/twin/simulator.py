@@ -10,20 +10,20 @@ from splitbed.agents.loading import AnyAgent, make_agent
 from splitbed.agents.offload import NoOffloadAgent
 from splitbed.control.api import Observation, OffloadDecision, OffloadObservation
 from splitbed.control.clusters import ClusterProtocol
-from splitbed.control.context import context_sizes
+from splitbed.control.filler import context_sizes
 from splitbed.control.rules import POSITION_EVERY_S
 from splitbed.results.records import PositionRecord
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.traces.data import Traces
 from splitbed.twin.deciders import Decider
-from splitbed.twin.engine import Engine
 from splitbed.twin.faults import Faults
 from splitbed.twin.kernel import state
 from splitbed.twin.migrations import Migrations
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
 from splitbed.twin.services import Services
 from splitbed.twin.stage import Stage
+from splitbed.twin.worlds import Worlds
 from splitbed.world import draws
 from splitbed.world.coverage import Coverage, starting_cells
 from splitbed.world.mobility import Motion
@@ -65,7 +65,7 @@ class Twin:
         self.context_bytes = context_sizes(scenario.service, home.tolist())
         # The kernel makes the decisions of `none` itself, which spares a call for each task.
         asks_offload = type(made["offload"]) is not NoOffloadAgent
-        self.engine = Engine(
+        self.engine = Worlds(
             scenario, profile, traces, overheads, 1, keeps_records=True, asks_offload=asks_offload
         )
         self.engine.begin(0, scenario.seed, home)

@@ -10,16 +10,16 @@ from splitbed.control.api import Ints
 from splitbed.control.rules import SILENT_AFTER_S
 from splitbed.results.records import EventRecord, Record
 from splitbed.scenario.model import Scenario
-from splitbed.twin.engine import Engine
 from splitbed.twin.kernel import state
 from splitbed.twin.overheads import Overheads
 from splitbed.twin.routes import routes_of
+from splitbed.twin.worlds import Worlds
 
 
 class Stage:
     """`ues`, `nodes` and `links` map a field's name to its array, which may be written to."""
 
-    def __init__(self, scenario: Scenario, engine: Engine, overheads: Overheads) -> None:
+    def __init__(self, scenario: Scenario, engine: Worlds, overheads: Overheads) -> None:
         self.scenario = scenario
         self.overheads = overheads.in_scenario_time(scenario.time_scale)
         self.silence_s = SILENT_AFTER_S / scenario.time_scale

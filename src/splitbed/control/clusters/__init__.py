@@ -5,6 +5,6 @@ mechanisms and says how the paper's gaps are filled.
 """
 
 from splitbed.control.clusters.protocol import ClusterProtocol
-from splitbed.control.clusters.roster import ClusterView, Event, Mechanism, Move
+from splitbed.control.clusters.roster import ClusterInfo, Event, Mechanism, Move
 
-__all__ = ["ClusterProtocol", "ClusterView", "Event", "Mechanism", "Move"]
+__all__ = ["ClusterInfo", "ClusterProtocol", "Event", "Mechanism", "Move"]

@@ -7,82 +7,82 @@ import numpy as np
 from splitbed.control.clusters import roles
 from splitbed.control.clusters.measurement import Triggers
 from splitbed.control.clusters.roster import Cluster, Roster
-from splitbed.control.clusters.slot import EPSILON_S, Slot
+from splitbed.control.clusters.tick import EPSILON_S, Tick
 
 _STAYING = -1
 
 
-def clusters_to_report(roster: Roster, slot: Slot, triggers: Triggers) -> list[Cluster]:
+def clusters_to_report(roster: Roster, tick: Tick, triggers: Triggers) -> list[Cluster]:
     """Regroup around the UEs that are due to report, and return the clusters that they end up in."""
     news = (triggers.target != roster.asked_target) | (triggers.level > roster.asked_level)
-    due = (triggers.level > 0) & ~roster.engaged & (news | (roster.retry_s <= slot.time_s + EPSILON_S))
+    due = (triggers.level > 0) & ~roster.engaged & (news | (roster.retry_s <= tick.time_s + EPSILON_S))
     ues: list[int] = due.nonzero()[0].tolist()
-    if slot.settings.enabled:
+    if tick.settings.enabled:
         settled: set[int] = set()
         for ue in ues:
             if ue not in settled:
-                for cluster in _regroup(roster, slot, triggers, ue, settled):
+                for cluster in _regroup(roster, tick, triggers, ue, settled):
                     settled.update(cluster.members)
     return [roster.clusters[id_] for id_ in dict.fromkeys(roster.cluster_of[ues].tolist())]
 
 
-def _regroup(roster: Roster, slot: Slot, triggers: Triggers, ue: int, settled: set[int]) -> list[Cluster]:
+def _regroup(roster: Roster, tick: Tick, triggers: Triggers, ue: int, settled: set[int]) -> list[Cluster]:
     cluster = roster.cluster_with(ue)
-    parts = _parts_by_target(cluster, slot, triggers)
+    parts = _parts_by_target(cluster, tick, triggers)
     if len(parts) > 1:
-        roster.log(slot.time_s, "split_by_target", cluster.id, f"into {len(parts)} subgroups")
+        roster.log(tick.time_s, "split_by_target", cluster.id, f"into {len(parts)} subgroups")
         roster.remove(cluster)
-        return [roles.form(roster, slot, part) for part in parts]
-    repeated = roster.asked_target[ue] == triggers.target[ue] and not slot.reached(
-        roster.retry_s[ue] + slot.settings.cycle_s
+        return [roles.form(roster, tick, part) for part in parts]
+    repeated = roster.asked_target[ue] == triggers.target[ue] and not tick.reached(
+        roster.retry_s[ue] + tick.settings.cycle_s
     )
     if repeated:
         return [cluster]
-    others = [other for other in _companions(roster, slot, triggers, ue) if other.head not in settled]
-    return _merge(roster, slot, ue, [cluster, *others]) if others else [cluster]
+    others = [other for other in _companions(roster, tick, triggers, ue) if other.head not in settled]
+    return _merge(roster, tick, ue, [cluster, *others]) if others else [cluster]
 
 
-def _parts_by_target(cluster: Cluster, slot: Slot, triggers: Triggers) -> list[list[int]]:
+def _parts_by_target(cluster: Cluster, tick: Tick, triggers: Triggers) -> list[list[int]]:
     if cluster.alternate is None:
         return [cluster.members]
     parts: dict[int, list[int]] = defaultdict(list)
     for ue in cluster.members:
         parts[int(triggers.target[ue]) if triggers.level[ue] else _STAYING].append(ue)
     # Right after a handover, those who have not triggered are content. Later they are only behind.
-    if _STAYING in parts and slot.reached(cluster.handed_over_s + slot.settings.cycle_s):
+    if _STAYING in parts and tick.reached(cluster.handed_over_s + tick.settings.cycle_s):
         behind = parts.pop(_STAYING)
         max(parts.values(), key=len).extend(behind)
     return list(parts.values())
 
 
-def _companions(roster: Roster, slot: Slot, triggers: Triggers, ue: int) -> list[Cluster]:
+def _companions(roster: Roster, tick: Tick, triggers: Triggers, ue: int) -> list[Cluster]:
     """Other clusters in earshot with the same source, which have this trigger or will within the cycle."""
-    settings = slot.settings
-    gap_m = np.abs(slot.position - slot.position[ue])
+    settings = tick.settings
+    gap_m = np.abs(tick.position - tick.position[ue])
     near = ((gap_m <= settings.poor_peer_m) & (roster.home == roster.home[ue])).nonzero()[0]
     near = near[(roster.head_of[near] == near) & (near != roster.head_of[ue])]
     if len(near) == 0:
         return []
-    speed_mps = abs(slot.velocity[ue])
-    alongside = np.abs(slot.velocity[near] - slot.velocity[ue]) <= speed_mps / 2
+    speed_mps = abs(tick.velocity[ue])
+    alongside = np.abs(tick.velocity[near] - tick.velocity[ue]) <= speed_mps / 2
     same_trigger = np.where(
         triggers.level[near] > 0,
         triggers.target[near] == triggers.target[ue],
         gap_m[near] < speed_mps * settings.cycle_s,
     )
-    free = slot.speaking[near] & ~roster.engaged[near]
+    free = tick.speaking[near] & ~roster.engaged[near]
     return [roster.cluster_with(head) for head in near[alongside & same_trigger & free].tolist()]
 
 
-def _merge(roster: Roster, slot: Slot, first: int, clusters: list[Cluster]) -> list[Cluster]:
+def _merge(roster: Roster, tick: Tick, first: int, clusters: list[Cluster]) -> list[Cluster]:
     queue = [ue for cluster in clusters for ue in cluster.members]
-    limit = slot.settings.max_members
+    limit = tick.settings.max_members
     if len(queue) > limit:
-        roster.log(slot.time_s, "regrouping", clusters[0].id, f"{len(queue)} UEs overflow a queue of {limit}")
-        queue.sort(key=lambda ue: (abs(slot.position[ue] - slot.position[first]), ue))
+        roster.log(tick.time_s, "regrouping", clusters[0].id, f"{len(queue)} UEs overflow a queue of {limit}")
+        queue.sort(key=lambda ue: (abs(tick.position[ue] - tick.position[first]), ue))
     for cluster in clusters:
         roster.remove(cluster)
-    groups = [roles.form(roster, slot, queue[start : start + limit]) for start in range(0, len(queue), limit)]
+    groups = [roles.form(roster, tick, queue[start : start + limit]) for start in range(0, len(queue), limit)]
     for group in groups:
-        roster.log(slot.time_s, "grouping", group.id, f"{len(group.members)} UEs, led by UE {group.head}")
+        roster.log(tick.time_s, "grouping", group.id, f"{len(group.members)} UEs, led by UE {group.head}")
     return groups

@@ -1,7 +1,7 @@
 """The handshake after a decision: admission, half switch, signalling, command and completion.
 
 A handshake passes through `asked`, `decided`, `gathering`, `signalling`, `commanded` and `moving`, several
-in one slot if nothing holds it up. The source owns the state until `complete` hears from the target.
+in one tick if nothing holds it up. The source owns the state until `complete` hears from the target.
 """
 
 from collections import defaultdict
@@ -12,10 +12,10 @@ import numpy as np
 from splitbed.control.api import Bools, Floats
 from splitbed.control.clusters import measurement, roles
 from splitbed.control.clusters.roster import RESERVING, Cluster, Handshake, Roster
-from splitbed.control.clusters.slot import Slot
+from splitbed.control.clusters.tick import Tick
 
 
-def start_slot(roster: Roster, time_s: float, down: Bools) -> None:
+def start_tick(roster: Roster, time_s: float, down: Bools) -> None:
     """A node that fails or returns voids its grants, and nobody waits for the cycle to report again."""
     if np.array_equal(down, roster.down):
         return
@@ -33,18 +33,18 @@ def _abandon(roster: Roster, cluster: Cluster) -> None:
     roster.carve(cluster, [cluster.members])
 
 
-def advance(roster: Roster, slot: Slot, heard_dbm: Floats) -> None:
+def advance(roster: Roster, tick: Tick, heard_dbm: Floats) -> None:
     for id_, handshake in list(roster.handshakes.items()):
         cluster = roster.clusters[id_]
-        if handshake.stage == "asked" and slot.reached(handshake.due_s):
+        if handshake.stage == "asked" and tick.reached(handshake.due_s):
             _abandon(roster, cluster)
         elif handshake.stage == "decided":
-            _admit(roster, slot, heard_dbm, cluster, handshake)
+            _admit(roster, tick, heard_dbm, cluster, handshake)
         elif handshake.stage == "gathering":
-            _gather(roster, slot, heard_dbm, cluster, handshake)
+            _gather(roster, tick, heard_dbm, cluster, handshake)
     for id_, handshake in list(roster.handshakes.items()):
-        if handshake.stage == "signalling" and slot.reached(handshake.due_s):
-            _command(roster, slot, roster.clusters[id_], handshake)
+        if handshake.stage == "signalling" and tick.reached(handshake.due_s):
+            _command(roster, tick, roster.clusters[id_], handshake)
 
 
 def _has_room(roster: Roster, cell: int, ues: int, limit: int | None) -> bool:
@@ -58,92 +58,92 @@ def _has_room(roster: Roster, cell: int, ues: int, limit: int | None) -> bool:
     return int(np.count_nonzero(roster.home == cell)) + reserved + ues <= limit
 
 
-def _admit(roster: Roster, slot: Slot, heard_dbm: Floats, cluster: Cluster, handshake: Handshake) -> None:
+def _admit(roster: Roster, tick: Tick, heard_dbm: Floats, cluster: Cluster, handshake: Handshake) -> None:
     source, target, size = handshake.source, handshake.target, len(cluster.members)
-    if roster.down[target] or not _has_room(roster, target, size, slot.settings.max_hosted_ues):
-        roster.log(slot.time_s, "refusal", cluster.id, f"cell {target} has no room for {size} UEs")
+    if roster.down[target] or not _has_room(roster, target, size, tick.settings.max_hosted_ues):
+        roster.log(tick.time_s, "refusal", cluster.id, f"cell {target} has no room for {size} UEs")
         roster.release(cluster)
         return
-    roster.log(slot.time_s, "admission", cluster.id, f"cell {target} reserves room for {size} UEs")
+    roster.log(tick.time_s, "admission", cluster.id, f"cell {target} reserves room for {size} UEs")
     leader_dbm = heard_dbm[handshake.leader]
-    handshake.lead_db = min(float(leader_dbm[target] - leader_dbm[source]), slot.settings.margin_db)
+    handshake.lead_db = min(float(leader_dbm[target] - leader_dbm[source]), tick.settings.margin_db)
     handshake.arrived = {handshake.leader}
-    handshake.covered = {ue for ue in cluster.members if slot.heard[ue, source]}
-    _note_arrivals(slot, heard_dbm, cluster, handshake)
+    handshake.covered = {ue for ue in cluster.members if tick.heard[ue, source]}
+    _note_arrivals(tick, heard_dbm, cluster, handshake)
     if len(handshake.arrived) == size:
-        _switch_fully(roster, slot, cluster, handshake, start_s=handshake.due_s)
+        _switch_fully(roster, tick, cluster, handshake, start_s=handshake.due_s)
         return
-    roster.log(slot.time_s, "half_switch", cluster.id, f"{len(handshake.arrived)} of {size} UEs are early")
-    handshake.stage, handshake.due_s = "gathering", slot.time_s + slot.settings.half_switch_s
-    _gather(roster, slot, heard_dbm, cluster, handshake)
+    roster.log(tick.time_s, "half_switch", cluster.id, f"{len(handshake.arrived)} of {size} UEs are early")
+    handshake.stage, handshake.due_s = "gathering", tick.time_s + tick.settings.half_switch_s
+    _gather(roster, tick, heard_dbm, cluster, handshake)
 
 
-def _note_arrivals(slot: Slot, heard_dbm: Floats, cluster: Cluster, handshake: Handshake) -> None:
+def _note_arrivals(tick: Tick, heard_dbm: Floats, cluster: Cluster, handshake: Handshake) -> None:
     source, target = handshake.source, handshake.target
     handshake.arrived.update(
         ue
         for ue in cluster.members
         if ue not in handshake.arrived
-        and slot.heard[ue, target]
+        and tick.heard[ue, target]
         and heard_dbm[ue, target] - heard_dbm[ue, source] >= handshake.lead_db
     )
 
 
-def _gather(roster: Roster, slot: Slot, heard_dbm: Floats, cluster: Cluster, handshake: Handshake) -> None:
-    _note_arrivals(slot, heard_dbm, cluster, handshake)
+def _gather(roster: Roster, tick: Tick, heard_dbm: Floats, cluster: Cluster, handshake: Handshake) -> None:
+    _note_arrivals(tick, heard_dbm, cluster, handshake)
     if len(handshake.arrived) == len(cluster.members):
-        _switch_fully(roster, slot, cluster, handshake, start_s=slot.time_s)
-    elif slot.reached(handshake.due_s) or _at_the_edge(roster, slot, handshake):
+        _switch_fully(roster, tick, cluster, handshake, start_s=tick.time_s)
+    elif tick.reached(handshake.due_s) or _at_the_edge(roster, tick, handshake):
         if handshake.arrived:
-            _break_up(roster, slot, cluster, handshake)
+            _break_up(roster, tick, cluster, handshake)
         else:
             roster.release(cluster)
 
 
-def _at_the_edge(roster: Roster, slot: Slot, handshake: Handshake) -> bool:
-    """Whether waiting one more slot would take an early member out of the source's range."""
-    settings, source = slot.settings, handshake.source
-    queue_s = max(float(roster.signalling_until_s[handshake.target]) - slot.time_s, 0.0)
+def _at_the_edge(roster: Roster, tick: Tick, handshake: Handshake) -> bool:
+    """Whether waiting one more tick would take an early member out of the source's range."""
+    settings, source = tick.settings, handshake.source
+    queue_s = max(float(roster.signalling_until_s[handshake.target]) - tick.time_s, 0.0)
     ahead_s = queue_s + settings.signalling_ms / 1e3 + 2 * settings.slot_s
-    centre, range_m = slot.cells.position[source], slot.cells.range_m[source]
+    centre, range_m = tick.cells.position[source], tick.cells.range_m[source]
     return any(
-        abs(slot.position[ue] + slot.velocity[ue] * ahead_s - centre) > range_m for ue in handshake.arrived
+        abs(tick.position[ue] + tick.velocity[ue] * ahead_s - centre) > range_m for ue in handshake.arrived
     )
 
 
-def _break_up(roster: Roster, slot: Slot, cluster: Cluster, handshake: Handshake) -> None:
+def _break_up(roster: Roster, tick: Tick, cluster: Cluster, handshake: Handshake) -> None:
     """Those who have arrived go now. The rest keep the decision and their room, and follow in their turn."""
     late = [ue for ue in cluster.members if ue not in handshake.arrived]
-    roster.log(slot.time_s, "group_handover", cluster.id, f"{len(handshake.arrived)} UEs go ahead")
+    roster.log(tick.time_s, "group_handover", cluster.id, f"{len(handshake.arrived)} UEs go ahead")
     roster.remove(cluster)
-    first, second = roles.form(roster, slot, sorted(handshake.arrived)), roles.form(roster, slot, late)
-    due_s = slot.time_s + slot.settings.half_switch_s
+    first, second = roles.form(roster, tick, sorted(handshake.arrived)), roles.form(roster, tick, late)
+    due_s = tick.time_s + tick.settings.half_switch_s
     roster.engage(first, handshake)
     roster.engage(second, msgspec.structs.replace(handshake, arrived=set(), due_s=due_s))
-    _signal(roster, slot, first, handshake, slot.time_s)
+    _signal(roster, tick, first, handshake, tick.time_s)
 
 
-def _switch_fully(roster: Roster, slot: Slot, cluster: Cluster, handshake: Handshake, start_s: float) -> None:
-    roster.log(slot.time_s, "full_switch", cluster.id, f"{len(cluster.members)} UEs go together")
-    _signal(roster, slot, cluster, handshake, start_s)
+def _switch_fully(roster: Roster, tick: Tick, cluster: Cluster, handshake: Handshake, start_s: float) -> None:
+    roster.log(tick.time_s, "full_switch", cluster.id, f"{len(cluster.members)} UEs go together")
+    _signal(roster, tick, cluster, handshake, start_s)
 
 
-def _signal(roster: Roster, slot: Slot, cluster: Cluster, handshake: Handshake, start_s: float) -> None:
-    busy_ms = slot.settings.signalling_ms + slot.settings.forwarding_ms * len(cluster.members)
+def _signal(roster: Roster, tick: Tick, cluster: Cluster, handshake: Handshake, start_s: float) -> None:
+    busy_ms = tick.settings.signalling_ms + tick.settings.forwarding_ms * len(cluster.members)
     handshake.stage = "signalling"
     handshake.due_s = max(start_s, float(roster.signalling_until_s[handshake.target])) + busy_ms / 1e3
     roster.signalling_until_s[handshake.target] = handshake.due_s
 
 
-def _command(roster: Roster, slot: Slot, cluster: Cluster, handshake: Handshake) -> None:
-    via_source = handshake.covered if slot.settings.command_via == "source" else ()
+def _command(roster: Roster, tick: Tick, cluster: Cluster, handshake: Handshake) -> None:
+    via_source = handshake.covered if tick.settings.command_via == "source" else ()
     lost = [
         ue
         for ue in cluster.members
-        if not slot.heard[ue, handshake.target] or (ue in via_source and not slot.heard[ue, handshake.source])
+        if not tick.heard[ue, handshake.target] or (ue in via_source and not tick.heard[ue, handshake.source])
     ]
     if lost:
-        fail(roster, slot.time_s, cluster.id, lost, slot.settings.reconnect_s, "left coverage")
+        fail(roster, tick.time_s, cluster.id, lost, tick.settings.reconnect_s, "left coverage")
         rest = [ue for ue in cluster.members if ue not in lost]
         if not rest:
             roster.release(cluster)

@@ -1,4 +1,4 @@
-"""The protocol as its drivers see it. The live controller and the twin both call it once a slot."""
+"""The protocol as its drivers see it. The live controller and the twin both call it once a tick."""
 
 from collections.abc import Sequence
 
@@ -10,25 +10,25 @@ from splitbed.control.clusters.measurement import Triggers
 from splitbed.control.clusters.roster import (
     NO_SIGNAL_DBM,
     Cluster,
-    ClusterView,
+    ClusterInfo,
     Event,
     Handshake,
     Mechanism,
     Move,
     Roster,
 )
-from splitbed.control.clusters.slot import EPSILON_S, Cells, Slot, as_points
+from splitbed.control.clusters.tick import EPSILON_S, Cells, Tick, as_points
 from splitbed.scenario.model import Scenario
 from splitbed.world.coverage import Coverage
 
 
 class ClusterProtocol:
-    """A pure state machine. In each slot: `step`, `decide` for each observation, then `take_moves`.
+    """A pure state machine. In each tick: `step`, `decide` for each observation, then `take_moves`.
 
     Args:
         home: The cell whose node holds each UE's service.
         ue_state_bytes: What a migration copies for each UE.
-        rng: Decides which reports are lost. Each slot draws one number a UE, whatever was decided.
+        rng: Decides which reports are lost. Each tick draws one number a UE, whatever was decided.
     """
 
     def __init__(
@@ -72,35 +72,35 @@ class ClusterProtocol:
         busy_tasks: Ints,
         down_cells: Bools,
     ) -> list[MigrationObservation]:
-        """Run one slot and return the clusters that need a decision."""
+        """Run one tick and return the clusters that need a decision."""
         roster, self._time_s = self._roster, time_s
-        handover.start_slot(roster, time_s, down_cells)
+        handover.start_tick(roster, time_s, down_cells)
         if len(roster.down) == 1:
             return []
         muted_until_s = np.maximum(roster.silent_until_s, roster.reconnect_until_s)
         speaking = (coverage.cell >= 0) & (muted_until_s <= time_s + EPSILON_S)
         heard = coverage.in_range & ~roster.down
-        slot = Slot(
+        tick = Tick(
             self._settings, self._cells, time_s, as_points(positions), as_points(velocities), heard, speaking
         )
-        measurement.collect_reports(roster, slot, coverage.signal_dbm, self._rng)
+        measurement.collect_reports(roster, tick, coverage.signal_dbm, self._rng)
         roster.slots += 1
         heard_dbm = np.where(heard, roster.signal_dbm, NO_SIGNAL_DBM)
         if len(roster.clusters) < len(roster.home):
-            roles.maintain(roster, slot, heard_dbm[np.arange(len(heard)), coverage.cell])
-        handover.advance(roster, slot, heard_dbm)
-        triggers = measurement.find_triggers(roster, slot, heard_dbm)
-        clusters = grouping.clusters_to_report(roster, slot, triggers)
+            roles.maintain(roster, tick, heard_dbm[np.arange(len(heard)), coverage.cell])
+        handover.advance(roster, tick, heard_dbm)
+        triggers = measurement.find_triggers(roster, tick, heard_dbm)
+        clusters = grouping.clusters_to_report(roster, tick, triggers)
         if not clusters:
             return []
         hosted_ues, busy_tasks = roster.hosted_ues(), np.array(busy_tasks, dtype=np.int64)
         return [
-            self._report(slot, coverage, triggers, cluster, hosted_ues, busy_tasks) for cluster in clusters
+            self._report(tick, coverage, triggers, cluster, hosted_ues, busy_tasks) for cluster in clusters
         ]
 
     def _report(
         self,
-        slot: Slot,
+        tick: Tick,
         coverage: Coverage,
         triggers: Triggers,
         cluster: Cluster,
@@ -112,19 +112,19 @@ class ClusterProtocol:
         level, target = int(triggers.level[leader]), int(triggers.target[leader])
         source, cell = int(roster.home[leader]), int(coverage.cell[leader])
         if roster.asked_target[leader] != target:
-            roster.log(slot.time_s, "trigger", cluster.id, f"UE {leader} {measurement.CAUSES[level]}")
+            roster.log(tick.time_s, "trigger", cluster.id, f"UE {leader} {measurement.CAUSES[level]}")
         for ue in cluster.members:
             roster.asked_level[ue], roster.asked_target[ue] = level, target
-            roster.retry_s[ue] = slot.time_s + self._settings.cycle_s
-        reachable = slot.heard[leader] & cells.peers[source]
+            roster.retry_s[ue] = tick.time_s + self._settings.cycle_s
+        reachable = tick.heard[leader] & cells.peers[source]
         offered = reachable.nonzero()[0].tolist()
-        reachable[source] = slot.heard[leader, source]
+        reachable[source] = tick.heard[leader, source]
         roster.engage(
-            cluster, Handshake("asked", source, leader, offered, slot.time_s + self._answer_within_s)
+            cluster, Handshake("asked", source, leader, offered, tick.time_s + self._answer_within_s)
         )
-        position, velocity = complex(slot.position[leader]), complex(slot.velocity[leader])
+        position, velocity = complex(tick.position[leader]), complex(tick.velocity[leader])
         return MigrationObservation(
-            time_s=slot.time_s,
+            time_s=tick.time_s,
             cluster=cluster.id,
             members=tuple(cluster.members),
             source=source,
@@ -207,10 +207,10 @@ class ClusterProtocol:
         """UEs that are reconnecting after a failed handover."""
         return self._roster.reconnect_until_s > time_s + EPSILON_S
 
-    def clusters(self) -> list[ClusterView]:
+    def clusters(self) -> list[ClusterInfo]:
         roster = self._roster
         return [
-            ClusterView(
+            ClusterInfo(
                 id_,
                 cluster.head,
                 cluster.alternate,

@@ -53,7 +53,7 @@ class Event(NamedTuple):
     detail: str
 
 
-class ClusterView(NamedTuple):
+class ClusterInfo(NamedTuple):
     id: int
     head: int
     alternate: int | None
@@ -102,7 +102,7 @@ class Roster(msgspec.Struct):
     """In a handshake."""
     signal_dbm: Floats
     earlier_dbm: Floats
-    """UEs by cells: what the station believes now, and believed a slot ago."""
+    """UEs by cells: what the station believes now, and believed a tick ago."""
     blank_slots: Ints
     better_slots: Ints
     asked_level: Ints

@@ -20,8 +20,8 @@ from typing import cast
 import msgspec
 
 from splitbed.errors import InputError, RunError
+from splitbed.runtimes.driver.launch import run_scenario
 from splitbed.runtimes.prepare import Prepared
-from splitbed.runtimes.run import run_scenario
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.workload import SyntheticTasks
 from splitbed.world.profile import Profile

@@ -11,8 +11,8 @@ import msgspec
 
 from splitbed.errors import InputError
 from splitbed.results.folder import check_out, claim_folder, write_json
+from splitbed.results.loading import read_versioned
 from splitbed.results.provenance import FORMAT_VERSION
-from splitbed.results.run import read_versioned
 
 MANIFEST = "comparison.json"
 

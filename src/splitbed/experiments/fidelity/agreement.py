@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from splitbed.results.loading import Run
 from splitbed.results.records import STAGES
-from splitbed.results.run import Run
 from splitbed.results.statistics import Interval, mean_interval
 
 _BATCHES = 6

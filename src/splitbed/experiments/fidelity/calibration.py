@@ -11,10 +11,10 @@ from scipy.optimize import least_squares
 from splitbed.control.api import Floats
 from splitbed.dnn.files import cache_path
 from splitbed.errors import RunError
+from splitbed.results.loading import Run, load_run
 from splitbed.results.provenance import this_run
-from splitbed.results.run import Run, load_run
+from splitbed.runtimes.driver.launch import run_scenario
 from splitbed.runtimes.prepare import prepare
-from splitbed.runtimes.run import run_scenario
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
 from splitbed.twin.run import simulate
 

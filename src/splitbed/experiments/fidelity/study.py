@@ -15,12 +15,12 @@ from splitbed.experiments.fidelity.agreement import agreement, ranking
 from splitbed.experiments.fidelity.calibration import calibrated
 from splitbed.results.comparison.design import short_labels
 from splitbed.results.folder import check_out, claim_folder, write_json
-from splitbed.results.run import load_run
+from splitbed.results.loading import load_run
 from splitbed.results.summary import summarise
 from splitbed.results.tables import export_csv
+from splitbed.runtimes.driver.launch import run_scenario, runtime_problems
+from splitbed.runtimes.driver.testbed import Options
 from splitbed.runtimes.prepare import prepare
-from splitbed.runtimes.run import run_scenario, runtime_problems
-from splitbed.runtimes.testbed import Options
 from splitbed.twin.run import run_twin
 from splitbed.twin.simulator import Twin
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from splitbed.errors import InputError
-from splitbed.results.run import read_provenance, read_scenario
+from splitbed.results.loading import read_provenance, read_scenario
 from splitbed.scenario.model import SLOTS
 from splitbed.scenario.specs import without_folders, without_home
 

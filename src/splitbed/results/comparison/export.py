@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from splitbed.results.comparison.analysis import Comparison
 from splitbed.results.comparison.design import plain
 from splitbed.results.comparison.figures import PLATES, STYLE, Plotter
-from splitbed.results.comparison.layout import differences_table, main_metrics, means_table, to_latex
+from splitbed.results.comparison.text_tables import differences_table, main_metrics, means_table, to_latex
 from splitbed.results.report.render import render
 from splitbed.results.tables import export_csv
 

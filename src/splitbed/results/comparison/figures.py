@@ -13,8 +13,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from splitbed.results.comparison.analysis import Comparison, Group
 from splitbed.results.comparison.design import plain
-from splitbed.results.comparison.layout import HEADLINE
 from splitbed.results.comparison.metrics import METRICS
+from splitbed.results.comparison.text_tables import HEADLINE
 from splitbed.results.report.render import PALETTE
 
 PLATES = ("latency", "differences", "distribution", "tradeoff", "deadlines", "migrations")

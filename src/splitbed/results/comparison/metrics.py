@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from splitbed.errors import InputError
+from splitbed.results.loading import Run, load_run, read_versioned
 from splitbed.results.provenance import Provenance
-from splitbed.results.run import Run, load_run, read_versioned
 from splitbed.results.summary import Summary
 from splitbed.world.profile import Profile
 

@@ -3,9 +3,9 @@
 import pandas as pd
 from plotly.colors import sample_colorscale
 
+from splitbed.results.loading import Run
 from splitbed.results.report import chart
 from splitbed.results.report.chart import Chart, axis, text
-from splitbed.results.run import Run
 from splitbed.world.profile import OUTPUT_CUT
 
 MAX_ROWS = 12

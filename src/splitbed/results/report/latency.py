@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from splitbed.results.loading import Run
 from splitbed.results.records import STAGES
 from splitbed.results.report import chart
 from splitbed.results.report.chart import Chart, Spec, axis, dots, line, text, thin
 from splitbed.results.report.render import number
-from splitbed.results.run import Run
 
 MAX_MARKS = 300
 MAX_CUT_ROWS = 5

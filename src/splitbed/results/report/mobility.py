@@ -4,12 +4,12 @@ import math
 
 import pandas as pd
 
+from splitbed.results.loading import Run
 from splitbed.results.moves import PHASES, moves_by_ue
 from splitbed.results.report import chart
 from splitbed.results.report.chart import Chart, Spec, axis, dots, line, text, thin
 from splitbed.results.report.latency import task_dots
 from splitbed.results.report.render import PALETTE, number
-from splitbed.results.run import Run
 
 MAX_TRACKS = 60
 MAX_TRACK_POINTS = 300

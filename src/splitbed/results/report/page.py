@@ -6,10 +6,10 @@ from pathlib import Path
 
 from plotly.offline import get_plotlyjs
 
+from splitbed.results.loading import Run
 from splitbed.results.report import decisions, latency, mobility
 from splitbed.results.report.chart import Chart
 from splitbed.results.report.render import render
-from splitbed.results.run import Run
 from splitbed.results.summary import Summary
 
 MAX_TABLE_ROWS = 100

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from splitbed.runtimes.servers import REDIS_OPTIONS
+from splitbed.runtimes.driver.servers import REDIS_OPTIONS
 from splitbed.scenario.model import Scenario
-from splitbed.services.settings import UnitSpec
+from splitbed.services.base.settings import UnitSpec
 
 DEFAULT_IMAGE = "splitbed:dev"
 USER_ID = 10001

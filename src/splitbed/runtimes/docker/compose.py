@@ -9,7 +9,7 @@ import yaml
 from splitbed.runtimes.docker import blueprint as plan
 from splitbed.scenario.load import load_scenario
 from splitbed.scenario.model import Scenario
-from splitbed.services.settings import UnitSpec, fixed_units
+from splitbed.services.base.settings import UnitSpec, fixed_units
 
 Service = dict[str, Any]
 

@@ -6,9 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from splitbed.runtimes.docker.blueprint import cpu_quota_us
 from splitbed.runtimes.docker.container import Container
-from splitbed.runtimes.supervisor import Host
+from splitbed.runtimes.driver.supervisor import Host
 from splitbed.scenario.model import Scenario
-from splitbed.services.settings import UnitSpec
+from splitbed.services.base.settings import UnitSpec
 
 # Each update runs runc, which takes CPU from the testbed. So one worker is updated at a time.
 _GRANT_EVERY_S = 1.0

@@ -9,19 +9,19 @@ from typing import Any
 from docker.types import LogConfig, Mount
 
 from splitbed.errors import RunError
-from splitbed.runtimes.bundling import write_bundle
-from splitbed.runtimes.client import ControlClient
 from splitbed.runtimes.docker import blueprint as plan
 from splitbed.runtimes.docker import daemon
 from splitbed.runtimes.docker.container import Container
 from splitbed.runtimes.docker.host import Containers
 from splitbed.runtimes.docker.source import check_source
 from splitbed.runtimes.docker.volumes import write_settings
-from splitbed.runtimes.local import free_ports
+from splitbed.runtimes.driver.bundling import write_bundle
+from splitbed.runtimes.driver.client import ControlClient
+from splitbed.runtimes.driver.supervisor import Supervisor
+from splitbed.runtimes.driver.testbed import Options, Testbed
+from splitbed.runtimes.local.testbed import free_ports
 from splitbed.runtimes.prepare import Prepared
-from splitbed.runtimes.supervisor import Supervisor
-from splitbed.runtimes.testbed import Options, Testbed
-from splitbed.services.settings import UnitSpec, fixed_units
+from splitbed.services.base.settings import UnitSpec, fixed_units
 
 _LOOPBACK = "127.0.0.1"
 _PUBLISHED = ("controller", "ue", "prometheus")
@@ -60,7 +60,7 @@ class DockerTestbed(Testbed):
         self._supervisor = Supervisor(self._containers, units)
         return ControlClient(urls["controller"], self.token)
 
-    def tend(self, client: ControlClient, started: bool) -> None:
+    def supervise(self, client: ControlClient, started: bool) -> None:
         self._supervisor.tick(client, started)
 
     def memory_mb(self) -> float | None:

@@ -7,7 +7,7 @@ import yaml
 
 from splitbed.monitoring import RULES_FILE
 from splitbed.runtimes.docker import blueprint as plan
-from splitbed.runtimes.servers import prometheus_config
+from splitbed.runtimes.driver.servers import prometheus_config
 
 
 def write_settings(root: Path, token: str) -> None:

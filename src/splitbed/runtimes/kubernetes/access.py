@@ -9,7 +9,7 @@ from kubernetes import client, config
 
 from splitbed.errors import InputError
 from splitbed.runtimes.kubernetes.cluster import FAILURES, Cluster, explain, status_of
-from splitbed.runtimes.local import find_program
+from splitbed.runtimes.local.testbed import find_program
 
 _PROMPT_S = 8
 _UNREADABLE = (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from splitbed.errors import InputError
+from splitbed.runtimes.driver.supervisor import Host
 from splitbed.runtimes.kubernetes.cluster import (
     FAILURES,
     UNIT_LABEL,
@@ -21,9 +22,8 @@ from splitbed.runtimes.kubernetes.cluster import (
 )
 from splitbed.runtimes.kubernetes.manifest import RESIZABLE, Placement, cpu_limit, unit_pod
 from splitbed.runtimes.kubernetes.pods import PodWatch, container_statuses, has_ended, name_of, uid_of
-from splitbed.runtimes.supervisor import Host
 from splitbed.scenario.model import Scenario
-from splitbed.services.settings import UnitSpec
+from splitbed.services.base.settings import UnitSpec
 
 DEPLOYED = {"controller": "controller", "redis": "store"}
 """The units that Deployments keep, with their pods' roles."""

@@ -7,7 +7,7 @@ from typing import Any
 from splitbed.runtimes.docker.blueprint import CPU_PERIOD_US, cpu_quota_us
 from splitbed.runtimes.kubernetes.cluster import NODE_LABEL, RELEASE_LABEL, UNIT_LABEL, Pod, release_labels
 from splitbed.scenario.model import Scenario
-from splitbed.services.settings import UnitSpec
+from splitbed.services.base.settings import UnitSpec
 
 Placement = Mapping[str, Mapping[str, str]]
 """For some scenario nodes, the labels that their cluster node must have."""

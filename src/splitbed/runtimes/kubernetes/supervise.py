@@ -11,17 +11,17 @@ from pathlib import Path
 from kubernetes import client, config
 
 from splitbed.errors import InputError, RunError
-from splitbed.runtimes.client import ControlClient, Unreachable
 from splitbed.runtimes.docker.blueprint import API_PORT
+from splitbed.runtimes.driver.client import ControlClient, Unreachable
+from splitbed.runtimes.driver.supervisor import Supervisor
 from splitbed.runtimes.kubernetes.cluster import Cluster
 from splitbed.runtimes.kubernetes.host import Pods
 from splitbed.runtimes.kubernetes.manifest import Placement
 from splitbed.runtimes.kubernetes.pods import Obstacles, PodWatch
-from splitbed.runtimes.supervisor import Supervisor
 from splitbed.scenario.model import Scenario
-from splitbed.services.bundle import read_bundle
-from splitbed.services.health import serve_health
-from splitbed.services.settings import UnitSpec, fixed_units, read_secret
+from splitbed.services.base.bundle import read_bundle
+from splitbed.services.base.health import serve_health
+from splitbed.services.base.settings import UnitSpec, fixed_units, read_secret
 
 BAD_INPUT, GAVE_UP = 2, 3
 """Exit codes. After any other, the next supervisor simply carries on."""

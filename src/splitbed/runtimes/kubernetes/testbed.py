@@ -13,9 +13,10 @@ from typing import Any
 from kubernetes.client import AppsV1Api
 
 from splitbed.errors import InputError, RunError
-from splitbed.runtimes.client import ControlClient
 from splitbed.runtimes.docker.blueprint import API_PORT, PROMETHEUS_PORT
-from splitbed.runtimes.kubernetes import access, depot
+from splitbed.runtimes.driver.client import ControlClient
+from splitbed.runtimes.driver.testbed import Options, Testbed
+from splitbed.runtimes.kubernetes import access, bundle_server
 from splitbed.runtimes.kubernetes.cluster import FAILURES, UNIT_LABEL, Pod, explain, selector
 from splitbed.runtimes.kubernetes.forward import Forward
 from splitbed.runtimes.kubernetes.helm import Release
@@ -30,7 +31,6 @@ from splitbed.runtimes.kubernetes.pods import (
 from splitbed.runtimes.kubernetes.supervise import BAD_INPUT, GAVE_UP
 from splitbed.runtimes.kubernetes.upload import pack, upload
 from splitbed.runtimes.prepare import Prepared
-from splitbed.runtimes.testbed import Options, Testbed
 
 _ADD_ONS = {"prometheus": PROMETHEUS_PORT, "grafana": 3000, "locust": 8089}
 """A run goes on without them."""
@@ -71,12 +71,12 @@ class KubernetesTestbed(Testbed):
             ) from error
         cancelled, uploader = threading.Event(), ThreadPoolExecutor(1)
         self._upload = uploader.submit(
-            upload, archive, self._forward("store", depot.PORT), self.token, cancelled
+            upload, archive, self._forward("store", bundle_server.PORT), self.token, cancelled
         )
         undo.callback(cancelled.set)
         return ControlClient(self._forward("controller", API_PORT), self.token)
 
-    def tend(self, client: ControlClient, started: bool) -> None:
+    def supervise(self, client: ControlClient, started: bool) -> None:
         """The supervisor runs in the cluster. This only looks for what would keep the run waiting."""
         if time.monotonic() - self._checked_s < _CHECK_EVERY_S:
             return

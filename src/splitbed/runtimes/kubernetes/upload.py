@@ -8,8 +8,8 @@ from pathlib import Path
 import httpx
 
 from splitbed.errors import InputError, RunError
-from splitbed.runtimes.bundling import write_bundle
-from splitbed.runtimes.kubernetes.depot import MAX_BUNDLE_BYTES, TOO_LARGE
+from splitbed.runtimes.driver.bundling import write_bundle
+from splitbed.runtimes.kubernetes.bundle_server import MAX_BUNDLE_BYTES, TOO_LARGE
 from splitbed.runtimes.prepare import Prepared
 
 # The client's port-forward queues all that it is given, and copies the queue for each write.

@@ -14,10 +14,10 @@ from splitbed.control.checks import BadDecision, checked, safe_default
 from splitbed.errors import InputError
 from splitbed.scenario.model import SLOTS, Slot
 from splitbed.scenario.specs import without_folders
+from splitbed.services.agent.slots import decision_from
 from splitbed.services.controller.situation import Situation
-from splitbed.services.messages import AgentChoice, Answer, Ask, Swap
-from splitbed.services.slots import decision_from
 from splitbed.services.status import AgentStatus
+from splitbed.services.transport.messages import AgentChoice, Answer, Ask, Swap
 
 _SWAP_TIMEOUT_S = 60.0
 _TIMED_DECISIONS = 10_000

@@ -8,8 +8,10 @@ from collections import deque
 import msgspec
 
 from splitbed.scenario.model import SLOTS
+from splitbed.services.base.unit import Unit
+from splitbed.services.base.web import serve_api
 from splitbed.services.controller.agents import Agents
-from splitbed.services.controller.api import control_api
+from splitbed.services.controller.endpoints import control_api
 from splitbed.services.controller.faults import Faults
 from splitbed.services.controller.lifecycle import Lifecycle
 from splitbed.services.controller.memory import MEMORY_KEY, Memory
@@ -18,7 +20,9 @@ from splitbed.services.controller.overview import Overview
 from splitbed.services.controller.placement import Placement
 from splitbed.services.controller.situation import Situation
 from splitbed.services.controller.steering import Steering
-from splitbed.services.messages import (
+from splitbed.services.status import AgentStatus
+from splitbed.services.transport.jobs import queue_name
+from splitbed.services.transport.messages import (
     Answer,
     Heartbeat,
     Load,
@@ -28,10 +32,6 @@ from splitbed.services.messages import (
     UeReport,
     View,
 )
-from splitbed.services.orders import queue_name
-from splitbed.services.status import AgentStatus
-from splitbed.services.unit import Unit
-from splitbed.services.web import serve_api
 
 _TICK_S = 0.1
 _MIGRATING_TICK_S = 0.02

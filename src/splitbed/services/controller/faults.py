@@ -8,8 +8,8 @@ from splitbed.scenario.model import Fault
 from splitbed.services.controller.memory import Migration
 from splitbed.services.controller.roll import unit_of
 from splitbed.services.controller.situation import Situation
-from splitbed.services.messages import LinkFault
-from splitbed.services.status import Strike
+from splitbed.services.status import UnitFault
+from splitbed.services.transport.messages import LinkFault
 
 _MOST_PENDING = 10_000
 
@@ -17,8 +17,8 @@ _MOST_PENDING = 10_000
 class Faults:
     def __init__(self, situation: Situation) -> None:
         self._situation, self._memory = situation, situation.memory
-        self._unsaved: list[Strike] = []
-        self._strikes: list[Strike] = []
+        self._unsaved: list[UnitFault] = []
+        self._strikes: list[UnitFault] = []
 
     def add(self, fault: Fault) -> None:
         situation = self._situation
@@ -37,7 +37,7 @@ class Faults:
         self._memory.faults.append(fault.model_dump(exclude_none=True))
         situation.wake.set()
 
-    def strikes_after(self, last_id: int) -> list[Strike]:
+    def strikes_after(self, last_id: int) -> list[UnitFault]:
         self._strikes = [strike for strike in self._strikes if strike.id > last_id]
         return self._strikes
 
@@ -70,7 +70,7 @@ class Faults:
         situation, now_s = self._situation, self._situation.now_s()
         lasting = f"for {fault.for_s:g} s" + (f" in {fault.in_phase}" if fault.in_phase else "")
         if target := fault.kill or fault.pause:
-            strike = Strike("kill" if fault.kill else "pause", fault.for_s * situation.scenario.time_scale)
+            strike = UnitFault("kill" if fault.kill else "pause", fault.for_s * situation.scenario.time_scale)
             if target in situation.cpus:
                 strike.node = target
             else:

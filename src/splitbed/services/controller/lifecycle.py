@@ -2,11 +2,11 @@
 
 import time
 
+from splitbed.services.base.settings import fixed_units
 from splitbed.services.controller.placement import Placement
 from splitbed.services.controller.roll import unit_of
 from splitbed.services.controller.situation import Situation
-from splitbed.services.messages import Heartbeat, Progress, RunPhase
-from splitbed.services.settings import fixed_units
+from splitbed.services.transport.messages import Heartbeat, Progress, RunPhase
 
 # Lets every unit hear of the start before the first task arrives.
 _START_LEAD_WALL_S = 0.3

@@ -7,9 +7,9 @@ from msgspec import Struct, field
 
 from splitbed.results.records import MigrationRecord
 from splitbed.scenario.model import Phase, Strategy
-from splitbed.services.messages import View
-from splitbed.services.packets import Owner
 from splitbed.services.status import AgentStatus
+from splitbed.services.transport.messages import View
+from splitbed.services.transport.packets import Owner
 
 MEMORY_KEY = "controller"
 

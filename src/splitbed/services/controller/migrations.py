@@ -20,9 +20,9 @@ from splitbed.services.controller.memory import Migration, Request
 from splitbed.services.controller.placement import Placement
 from splitbed.services.controller.roll import unit_of
 from splitbed.services.controller.situation import Situation
-from splitbed.services.messages import DWELL_S, Cancel, Migrate
-from splitbed.services.packets import Owner
 from splitbed.services.status import MoveRequest
+from splitbed.services.transport.messages import DWELL_S, Cancel, Migrate
+from splitbed.services.transport.packets import Owner
 
 _GIVE_UP_AFTER_WALL_S = 60.0
 _REPEAT_ORDER_S = 0.5

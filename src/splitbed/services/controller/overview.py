@@ -8,13 +8,13 @@ from prometheus_client import REGISTRY
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from splitbed.services.base.settings import UnitSpec, fixed_units
 from splitbed.services.controller.agents import Agents
 from splitbed.services.controller.lifecycle import Lifecycle
 from splitbed.services.controller.migrations import Migrations
 from splitbed.services.controller.situation import Situation
-from splitbed.services.messages import Load
-from splitbed.services.settings import UnitSpec, fixed_units
 from splitbed.services.status import ServiceStatus, Status, UnitStatus
+from splitbed.services.transport.messages import Load
 
 _RECENT_TASKS = 300
 

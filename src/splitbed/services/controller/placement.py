@@ -5,8 +5,8 @@ from collections import Counter
 
 from splitbed.services.controller.roll import unit_of
 from splitbed.services.controller.situation import Situation
-from splitbed.services.messages import Adopt, Retire
-from splitbed.services.packets import Owner
+from splitbed.services.transport.messages import Adopt, Retire
+from splitbed.services.transport.packets import Owner
 
 _REPEAT_ORDER_S = 0.5
 

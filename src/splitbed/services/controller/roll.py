@@ -3,8 +3,8 @@
 import time
 
 from splitbed.control.rules import SILENT_AFTER_S
-from splitbed.services.messages import Heartbeat
-from splitbed.services.unit import HEARTBEAT_S
+from splitbed.services.base.unit import HEARTBEAT_S
+from splitbed.services.transport.messages import Heartbeat
 
 _DEAF_AFTER_S = 4 * HEARTBEAT_S
 _FORGET_AFTER_S = 60.0

@@ -6,15 +6,15 @@ from collections import deque
 import numpy as np
 
 from splitbed.control.clusters import ClusterProtocol
-from splitbed.control.context import context_sizes
+from splitbed.control.filler import context_sizes
 from splitbed.results.records import EventRecord
 from splitbed.scenario.traces import load_traces
+from splitbed.services.base.unit import Unit
 from splitbed.services.controller.memory import MEMORY_KEY, Memory
 from splitbed.services.controller.roll import Roll
-from splitbed.services.messages import EVERYONE, Load, Routes
 from splitbed.services.network.conditions import Conditions
-from splitbed.services.packets import Owner
-from splitbed.services.unit import Unit
+from splitbed.services.transport.messages import EVERYONE, Load, Routes
+from splitbed.services.transport.packets import Owner
 from splitbed.world import draws
 from splitbed.world.coverage import Coverage, starting_cells
 from splitbed.world.mobility import Motion

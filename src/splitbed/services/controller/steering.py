@@ -9,8 +9,8 @@ from splitbed.control.rules import UNREACHABLE_DELAY_S
 from splitbed.services.controller.agents import Agents
 from splitbed.services.controller.memory import Request
 from splitbed.services.controller.situation import Situation
-from splitbed.services.messages import OffloadAnswer, OffloadRequest, Partition, UeReport
-from splitbed.services.packets import Plan
+from splitbed.services.transport.messages import OffloadAnswer, OffloadRequest, Partition, UeReport
+from splitbed.services.transport.packets import Plan
 
 
 class Steering:

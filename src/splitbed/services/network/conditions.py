@@ -7,7 +7,7 @@ from splitbed.control.rules import LEAST_SHOWN_MBPS
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.topology import Topology
 from splitbed.scenario.traces.data import Traces
-from splitbed.services.messages import LinkFault, View
+from splitbed.services.transport.messages import LinkFault, View
 from splitbed.world.links import LinkRates
 
 

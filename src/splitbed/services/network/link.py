@@ -4,10 +4,10 @@ from collections import deque
 
 from prometheus_client import Counter, Gauge
 
-from splitbed.services.clock import Alarm, Clock
-from splitbed.services.dialer import Dialer
+from splitbed.services.base.clock import Alarm, Clock
 from splitbed.services.network.conditions import Conditions
-from splitbed.services.wire import MAX_BACKLOG_BYTES
+from splitbed.services.transport.dialer import Dialer
+from splitbed.services.transport.wire import MAX_BACKLOG_BYTES
 
 _ENDS = ("source", "target")
 _SENT = Counter("splitbed_link_bytes", "Bytes that crossed the link", _ENDS)

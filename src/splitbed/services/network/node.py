@@ -3,13 +3,13 @@
 import asyncio
 
 from splitbed.scenario.traces import load_traces
-from splitbed.services.dialer import Dialer
-from splitbed.services.messages import Address, Heartbeat, View
+from splitbed.services.base.unit import Unit
 from splitbed.services.network import tc
 from splitbed.services.network.conditions import Conditions
 from splitbed.services.network.link import OutLink
-from splitbed.services.unit import Unit
-from splitbed.services.wire import Accepted, Connection, Frame, new_socket
+from splitbed.services.transport.dialer import Dialer
+from splitbed.services.transport.messages import Address, Heartbeat, View
+from splitbed.services.transport.wire import Accepted, Connection, Frame, new_socket
 
 
 class NetworkNode(Unit):

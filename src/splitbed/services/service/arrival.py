@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from splitbed.services.packets import RADIO, Handover, Piece, PieceReceived, Resume
+from splitbed.services.base.unit import Unit
 from splitbed.services.service.holdings import Holdings
 from splitbed.services.service.state import UeState
-from splitbed.services.store import Entry
-from splitbed.services.unit import Unit
+from splitbed.services.transport.packets import RADIO, Handover, Piece, PieceReceived, Resume
+from splitbed.services.transport.store import Entry
 
 
 class Arrival:

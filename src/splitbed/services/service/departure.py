@@ -9,15 +9,15 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 
-from splitbed.control.context import PAGE_BYTES
+from splitbed.control.filler import PAGE_BYTES
 from splitbed.control.precopy import needs_another_round, piece_pages
 from splitbed.control.rules import SILENT_AFTER_S
 from splitbed.scenario.model import Phase
-from splitbed.services.messages import DWELL_S, Migrate
-from splitbed.services.packets import RADIO, Handover, Held, Hold, Piece, PieceReceived, Resume
+from splitbed.services.base.unit import Unit
 from splitbed.services.service.holdings import Holdings
 from splitbed.services.service.state import UeState
-from splitbed.services.unit import Unit
+from splitbed.services.transport.messages import DWELL_S, Migrate
+from splitbed.services.transport.packets import RADIO, Handover, Held, Hold, Piece, PieceReceived, Resume
 
 # A task waits behind at most this much of the copy.
 _PIECES_PER_QUEUE = 4

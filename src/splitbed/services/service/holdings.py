@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from splitbed.results.records import OwnershipRecord
-from splitbed.services.packets import Owner, Result, Task
+from splitbed.services.base.unit import Unit
 from splitbed.services.service.state import UeState
-from splitbed.services.unit import Unit
-from splitbed.services.wire import Buffer
+from splitbed.services.transport.packets import Owner, Result, Task
+from splitbed.services.transport.wire import Buffer
 
 
 class Holdings:

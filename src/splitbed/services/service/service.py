@@ -5,11 +5,16 @@ import contextlib
 
 from prometheus_client import Counter, Gauge
 
-from splitbed.control import context
+from splitbed.control import filler
 from splitbed.results.records import StateRecord
-from splitbed.services.messages import Adopt, Cancel, Heartbeat, Message, Migrate, Retire, View
-from splitbed.services.orders import send_job
-from splitbed.services.packets import (
+from splitbed.services.base.unit import Unit
+from splitbed.services.service.arrival import Arrival
+from splitbed.services.service.departure import Departure
+from splitbed.services.service.holdings import Holdings
+from splitbed.services.service.state import UeState
+from splitbed.services.transport.jobs import send_job
+from splitbed.services.transport.messages import Adopt, Cancel, Heartbeat, Message, Migrate, Retire, View
+from splitbed.services.transport.packets import (
     RADIO,
     WORKER,
     Handover,
@@ -24,11 +29,6 @@ from splitbed.services.packets import (
     Task,
     Tensor,
 )  # fmt: skip
-from splitbed.services.service.arrival import Arrival
-from splitbed.services.service.departure import Departure
-from splitbed.services.service.holdings import Holdings
-from splitbed.services.service.state import UeState
-from splitbed.services.unit import Unit
 
 _MOST_UNRECORDED = 65_536
 _RECORDED = Counter("splitbed_service_results", "Results recorded")
@@ -50,7 +50,7 @@ class Service(Unit):
         self._arrivals: dict[str, Arrival] = {}
         self._used = False
         _STATE.set_function(lambda: sum(len(state.context) for state in list(self._holdings.served.values())))
-        context.replay(0, 0, 1, ["warm-up"], 1)  # Imports numpy's random generators before a task needs them.
+        filler.replay(0, 0, 1, ["warm-up"], 1)  # Imports numpy's random generators before a task needs them.
         self.attach(self.settings.node, self.identity)
         self.spawn(self._record_forever())
 
@@ -67,7 +67,7 @@ class Service(Unit):
                         epoch=state.owner.epoch,
                         task_ids=" ".join(entry[0] for entry in state.results),
                         context_bytes=len(state.context),
-                        context_digest=context.digest(state.context),
+                        context_digest=filler.digest(state.context),
                     )
                 )
 
@@ -175,7 +175,7 @@ class Service(Unit):
             results = await self.store.read_journal(ue)
             task_ids = [entry[0] for entry in results]
             content = await asyncio.to_thread(
-                context.replay, self.scenario.seed, ue, context_bytes[ue], task_ids, self._rewrite_bytes
+                filler.replay, self.scenario.seed, ue, context_bytes[ue], task_ids, self._rewrite_bytes
             )
             states[ue] = UeState(owner, content, results)
         checked_s, current = self.clock.now_s(), await self.store.owners()

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from splitbed.control.context import rewrite
-from splitbed.services.packets import Owner
-from splitbed.services.store import Entry
+from splitbed.control.filler import rewrite
+from splitbed.services.transport.packets import Owner
+from splitbed.services.transport.store import Entry
 
 
 @dataclass

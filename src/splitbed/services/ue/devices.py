@@ -9,12 +9,12 @@ import numpy as np
 
 from splitbed.control.api import Floats, Ints
 from splitbed.dnn.engine import Engine
-from splitbed.services.threads import SideThread
+from splitbed.services.base.threads import SideThread
+from splitbed.services.base.unit import Unit
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.sender import Sender
 from splitbed.services.ue.task import OpenTask
 from splitbed.services.ue.uplink import Uplink
-from splitbed.services.unit import Unit
 from splitbed.world.energy import compute_energy_j
 
 

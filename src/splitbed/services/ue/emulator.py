@@ -16,7 +16,10 @@ from splitbed.dnn.engine import Engine
 from splitbed.dnn.workload import workload_samples
 from splitbed.results.records import PositionRecord, TaskRecord
 from splitbed.scenario.traces import load_traces
-from splitbed.services.messages import (
+from splitbed.services.base.threads import SideThread
+from splitbed.services.base.unit import HEARTBEAT_S, Unit
+from splitbed.services.base.web import serve_api
+from splitbed.services.transport.messages import (
     CONTROLLER,
     Address,
     Heartbeat,
@@ -26,15 +29,12 @@ from splitbed.services.messages import (
     UeReport,
     View,
 )
-from splitbed.services.packets import RADIO, Hold, Packet, Result, Resume
-from splitbed.services.threads import SideThread
+from splitbed.services.transport.packets import RADIO, Hold, Packet, Result, Resume
 from splitbed.services.ue.devices import Devices
 from splitbed.services.ue.gateway import gateway
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.sender import Sender
 from splitbed.services.ue.uplink import Uplink
-from splitbed.services.unit import HEARTBEAT_S, Unit
-from splitbed.services.web import serve_api
 from splitbed.world.arrivals import arrivals
 from splitbed.world.coverage import Coverage
 from splitbed.world.mobility import Motion

@@ -7,7 +7,7 @@ import msgspec
 from fastapi import Depends, FastAPI, HTTPException, Query, Response
 
 from splitbed.results.records import TaskRecord
-from splitbed.services.web import Body, needs_token, new_app
+from splitbed.services.base.web import Body, needs_token, new_app
 
 Submit = Callable[[int, bytes, str, int | None], Awaitable[TaskRecord | None]]
 

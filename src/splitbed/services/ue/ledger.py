@@ -8,9 +8,9 @@ from prometheus_client import Counter, Histogram
 
 from splitbed.control.rules import smoothed_latency_s
 from splitbed.results.records import STAGES, TaskRecord
-from splitbed.services.messages import Progress
+from splitbed.services.base.unit import Unit
+from splitbed.services.transport.messages import Progress
 from splitbed.services.ue.task import OpenTask
-from splitbed.services.unit import Unit
 
 # A task counts as delayed by the host when the delay passes both of these.
 _NOTICEABLE_WALL_S = 0.010

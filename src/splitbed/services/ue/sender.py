@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from prometheus_client import Counter, Histogram
 
 from splitbed.control.rules import retry_after_s
-from splitbed.services.messages import Routes
-from splitbed.services.packets import Held, Hold, Job, Owner, Result, Resume, Task
+from splitbed.services.base.unit import Unit
+from splitbed.services.transport.messages import Routes
+from splitbed.services.transport.packets import Held, Hold, Job, Owner, Result, Resume, Task
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.task import OpenTask
-from splitbed.services.unit import Unit
 from splitbed.world.coverage import Coverage
 
 # Routes and holds take different paths, so routes sent before a migration may arrive after its hold.

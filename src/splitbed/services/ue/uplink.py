@@ -7,7 +7,7 @@ import numpy as np
 
 from splitbed.control.api import Bools, Floats
 from splitbed.scenario.model import Scenario
-from splitbed.services.clock import Alarm, Clock
+from splitbed.services.base.clock import Alarm, Clock
 from splitbed.world.coverage import Coverage
 from splitbed.world.radio import Air, Sent
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from prometheus_client import Counter
 
 from splitbed.control.rules import SILENT_AFTER_S
-from splitbed.services.messages import CONTROLLER, Load, OffloadAnswer, OffloadRequest
-from splitbed.services.packets import Plan
-from splitbed.services.timers import timers
-from splitbed.services.unit import Unit
+from splitbed.services.base.timers import timers
+from splitbed.services.base.unit import Unit
+from splitbed.services.transport.messages import CONTROLLER, Load, OffloadAnswer, OffloadRequest
+from splitbed.services.transport.packets import Plan
 
 # The controller answers for a late agent, so the worker waits a little longer than it does.
 _CONTROLLER_GRACE_S = 0.25

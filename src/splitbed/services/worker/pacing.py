@@ -2,7 +2,7 @@
 
 import asyncio
 
-from splitbed.services.clock import Alarm, Clock
+from splitbed.services.base.clock import Alarm, Clock
 from splitbed.world.cpu import SharedCpu
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from splitbed.services.packets import Job, Tensor
+from splitbed.services.transport.packets import Job, Tensor
 
 
 class Pairing:

@@ -8,14 +8,14 @@ from prometheus_client import Counter, Gauge
 
 from splitbed.dnn.engine import Engine
 from splitbed.errors import RunError
-from splitbed.services.messages import CONTROLLER, Load, Message, OffloadAnswer, View
-from splitbed.services.orders import send_job
-from splitbed.services.packets import WORKER, Job, Packet, Plan, Result, Tensor
-from splitbed.services.threads import SideThread
-from splitbed.services.unit import Unit
-from splitbed.services.wire import Buffer
+from splitbed.services.base.threads import SideThread
+from splitbed.services.base.unit import Unit
+from splitbed.services.transport.celery_worker import consume
+from splitbed.services.transport.jobs import send_job
+from splitbed.services.transport.messages import CONTROLLER, Load, Message, OffloadAnswer, View
+from splitbed.services.transport.packets import WORKER, Job, Packet, Plan, Result, Tensor
+from splitbed.services.transport.wire import Buffer
 from splitbed.services.worker.batching import Batcher
-from splitbed.services.worker.consumer import consume
 from splitbed.services.worker.pacing import Pacer
 from splitbed.services.worker.pairing import Pairing
 

@@ -8,9 +8,9 @@ from itertools import accumulate
 import torch
 from torch import nn
 
-from splitbed.dnn.card import Shape
-from splitbed.dnn.learned import TrainedCut
-from splitbed.dnn.network.exporting import to_onnx
+from splitbed.dnn.codecs.learned import TrainedCut
+from splitbed.dnn.models.card import Shape
+from splitbed.dnn.models.exporting import to_onnx
 from splitbed.training.vision.features import Features
 from splitbed.training.vision.transform import (
     Analysis,

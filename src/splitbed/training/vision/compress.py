@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import fx, nn
 
-from splitbed.dnn.card import Frozen, ModelCard
+from splitbed.dnn.codecs.learned import CODEC_FILE, UNTRAINED_CUTS_USE, CodecCard, graph_files
+from splitbed.dnn.datasets.imageset import Item
+from splitbed.dnn.datasets.labels import class_indices
 from splitbed.dnn.engine import Engine
 from splitbed.dnn.files import claim_folder, read_record, write_record
-from splitbed.dnn.imageset import Item
-from splitbed.dnn.labels import class_indices
-from splitbed.dnn.learned import CODEC_FILE, UNTRAINED_CUTS_USE, CodecCard, graph_files
-from splitbed.dnn.network.eager import stored_segments
+from splitbed.dnn.models.card import Frozen, ModelCard
+from splitbed.dnn.models.eager import stored_segments
 from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload
 from splitbed.training.vision import deep

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import fx
 
-from splitbed.dnn.card import ModelCard
+from splitbed.dnn.models.card import ModelCard
 from splitbed.training.vision.data import Progress, batches, disk_array, to_input
 
 BATCH = 8

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.nn import functional
 
-from splitbed.dnn.card import SEEN_FILE, Frozen, Preprocess, Recipe
+from splitbed.dnn.datasets.imageset import Item, raise_listed
 from splitbed.dnn.files import claim_folder, write_record
-from splitbed.dnn.imageset import Item, raise_listed
-from splitbed.dnn.network.building import head_name, load_model, replace_head
-from splitbed.dnn.network.exporting import fingerprint, write_model_folder
-from splitbed.dnn.network.tracing import trace
-from splitbed.dnn.scoring import Estimate, share
+from splitbed.dnn.models.building import head_name, load_model, replace_head
+from splitbed.dnn.models.card import SEEN_FILE, Frozen, Preprocess, Recipe
+from splitbed.dnn.models.exporting import fingerprint, write_model_folder
+from splitbed.dnn.models.tracing import trace
+from splitbed.dnn.profiling.scoring import Estimate, share
 from splitbed.errors import InputError, RunError
 from splitbed.scenario.workload import Workload
 from splitbed.training.vision import checkpoints

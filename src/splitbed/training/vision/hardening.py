@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from splitbed.dnn.network.tracing import boundaries
+from splitbed.dnn.models.tracing import boundaries
 from splitbed.training.vision.transform import BlockDct, from_planes, mix_channels, to_planes
 
 _EXACT_SHARE = 0.25

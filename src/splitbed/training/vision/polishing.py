@@ -10,7 +10,7 @@ import torch
 from torch import fx, nn
 from torch.nn import functional
 
-from splitbed.dnn.learned import ROUND_UP_FROM
+from splitbed.dnn.codecs.learned import ROUND_UP_FROM
 from splitbed.training.vision.autoencoder import Decoder, Encoder, Part
 from splitbed.training.vision.data import Progress, batches
 from splitbed.training.vision.devices import fast_precision

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.special import softmax
 
-from splitbed.dnn.backends import OnnxGraph, Tensors
-from splitbed.dnn.codecs import HEADER, FeatureCodec
+from splitbed.dnn.codecs.entropy import LIMIT
+from splitbed.dnn.codecs.learned import Learned
+from splitbed.dnn.codecs.payloads import HEADER, FeatureCodec
 from splitbed.dnn.engine import Engine
-from splitbed.dnn.entropy import LIMIT
 from splitbed.dnn.images import normalise
-from splitbed.dnn.learned import Learned
+from splitbed.dnn.models.backends import OnnxGraph, Tensors
 from splitbed.training.vision.autoencoder import Exported, Part, export
 from splitbed.training.vision.data import disk_array
 

@@ -15,7 +15,7 @@ import scipy.fft
 import torch
 from torch import nn
 
-from splitbed.dnn.card import Shape
+from splitbed.dnn.models.card import Shape
 
 MAX_BLOCK = 8
 # Gradients tell only of small errors on a few images. This share of the mean weight goes to every direction.

@@ -1,0 +1,81 @@
+"""What the protocol is told: the fixed layout of the cells, and the world in one tick."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from splitbed.control.api import Bools, Floats
+from splitbed.scenario.clustering import Clustering
+from splitbed.scenario.model import Scenario
+from splitbed.scenario.topology import Topology
+
+# Points and velocities are x + iy, which makes a distance two numpy calls instead of five.
+Points = NDArray[np.complex128]
+
+# Tick times are sums of floats, so a timer due on a tick boundary must not miss it by a rounding error.
+EPSILON_S = 1e-9
+
+
+def as_points(pairs: Floats) -> Points:
+    return np.ascontiguousarray(pairs, dtype=np.float64).view(np.complex128)[:, 0]
+
+
+class Cells:
+    def __init__(self, scenario: Scenario) -> None:
+        edges = scenario.edges
+        self.names = [edge.name for edge in edges]
+        self.position = as_points(np.array([edge.position_m for edge in edges]))
+        self.range_m = np.array([edge.range_m for edge in edges], dtype=np.float64)
+        self.cpus = np.array([edge.cpus for edge in edges], dtype=np.float64)
+        self._topology = Topology(scenario)
+        self._delays_s: dict[int, Floats] = {}
+        island = np.full(len(edges), -1)
+        for cell in range(len(edges)):
+            if island[cell] < 0:
+                island[np.isfinite(self.relay_delay_s(cell))] = cell
+        self.peers: Bools = (island[:, None] == island) & ~np.eye(len(edges), dtype=bool)
+        """For each cell, the others that its state can be copied to."""
+
+    def relay_delay_s(self, cell: int) -> Floats:
+        """One way to every cell's node. Infinite where no links lead."""
+        if cell not in self._delays_s:
+            delays_s = np.array([self._delay_s(self.names[cell], name) for name in self.names])
+            delays_s.flags.writeable = False
+            self._delays_s[cell] = delays_s
+        return self._delays_s[cell]
+
+    def _delay_s(self, source: str, target: str) -> float:
+        path = self._topology.path(source, target)
+        if path is None:
+            return math.inf
+        return sum(link.delay_ms for link in self._topology.links_along(path)) / 1e3
+
+    def time_to_edge_s(self, cell: int, position: complex, velocity: complex) -> float:
+        """Until a straight course leaves the cell's range: zero outside it, infinite at rest."""
+        offset = position - complex(self.position[cell])
+        room = float(self.range_m[cell]) ** 2 - abs(offset) ** 2
+        if room <= 0:
+            return 0.0
+        speed_squared = abs(velocity) ** 2
+        if speed_squared == 0:
+            return math.inf
+        outward = (offset * velocity.conjugate()).real
+        return (math.sqrt(outward**2 + speed_squared * room) - outward) / speed_squared
+
+
+@dataclass(slots=True)
+class Tick:
+    settings: Clustering
+    cells: Cells
+    time_s: float
+    position: Points
+    velocity: Points
+    heard: Bools
+    """UEs by cells: in range of a cell that is up."""
+    speaking: Bools
+    """UEs that are attached to a cell and neither silent nor reconnecting."""
+
+    def reached(self, time_s: float) -> bool:
+        return self.time_s + EPSILON_S >= time_s

@@ -1,0 +1,1 @@
+"""Image sets with their labels and splits."""

@@ -1,0 +1,1 @@
+"""Building a model, cutting it, and the folders that hold its segments."""

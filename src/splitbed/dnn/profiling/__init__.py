@@ -1,0 +1,1 @@
+"""What each cut costs, and how codecs compare."""

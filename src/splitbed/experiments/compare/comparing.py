@@ -1,0 +1,193 @@
+"""`splitbed.compare`, and the two ways to a comparison that it shares with the command."""
+
+import os
+import signal
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from splitbed.errors import InputError
+from splitbed.experiments.compare import folder as folders
+from splitbed.experiments.compare.batch import Ending, Job, run_jobs
+from splitbed.experiments.compare.plan import axes_of, plan, seeds_of
+from splitbed.results.comparison.analysis import Comparison, analyse
+from splitbed.results.comparison.design import Design, Trial, lay_out, trials_of
+from splitbed.results.comparison.export import export
+from splitbed.results.comparison.metrics import why_left_out
+from splitbed.results.loading import read_scenario
+from splitbed.runtimes.driver.launch import runtime_problems
+from splitbed.runtimes.driver.testbed import Options
+from splitbed.scenario.load import examples
+
+DEFAULT_SEEDS = 5
+
+Progress = Callable[[Path, int, int], None]
+"""Told the comparison's folder, the runs that have ended and the runs in all."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What to run. None stands for the default."""
+
+    agents: Mapping[str, Any] = field(default_factory=dict)
+    keys: Mapping[str, Any] = field(default_factory=dict)
+    seeds: int | Sequence[int] | None = None
+    runtime: str | None = None
+    context: str | None = None
+    jobs: int | None = None
+
+
+@dataclass(frozen=True)
+class Saved:
+    comparison: Comparison
+    report: Path
+    crashes: int = 0
+
+
+def compare(
+    source: str | Path | Sequence[str | Path],
+    *,
+    agents: Mapping[str, str | Sequence[str]] = {},
+    sweep: Mapping[str, Any] = {},
+    seeds: int | Sequence[int] | None = None,
+    runtime: str | None = None,
+    out: str | Path | None = None,
+    baseline: str | None = None,
+    labels: Mapping[str, str] = {},
+    jobs: int | None = None,
+    context: str | None = None,
+) -> pd.DataFrame:
+    """Run every combination of agents, swept values and seeds, and compare them.
+
+    Args:
+        source: A scenario; or run folders, which are compared without running anything.
+        agents: The agents to try in each slot, as in `{"migration": ["never", "nearest"]}`.
+        sweep: The values to try for each dotted scenario key. A lone value just sets the key.
+        seeds: A count N for the seeds 1 to N, or the seeds themselves. Default: 5.
+        runtime: twin (the default), local, docker or k8s.
+        out: Where the runs, tables, figures and report go. Naming it again resumes.
+        baseline: What the others are paired with. Default: the first.
+        labels: What to call agents in tables and figures, as in `{"nearest": "Greedy-SP"}`.
+        jobs: Twin runs at once. Default: one a core.
+        context: The Kubernetes context.
+
+    Returns:
+        A row for each agent and setting: each metric's mean over seeds, and in METRIC_ci half its 95 %
+        interval. `attrs["report"]` is the report's path. The report's notes are raised as warnings.
+    """
+    sources = [source] if isinstance(source, str | Path) else list(source)
+    request = Sweep(agents, sweep, seeds, runtime, context, jobs)
+    saved = make_comparison(sources, request, Path(out).expanduser() if out else None, baseline, labels)
+    for note in saved.comparison.notes:
+        warnings.warn(note, stacklevel=2)
+    table = saved.comparison.table()
+    table.attrs["report"] = str(saved.report)
+    return table
+
+
+def make_comparison(
+    sources: Sequence[str | Path],
+    sweep: Sweep,
+    out: Path | None,
+    baseline: str | None,
+    labels: Mapping[str, str] = {},
+    progress: Progress = lambda *_: None,
+) -> Saved:
+    paths = [Path(source).expanduser() for source in sources]
+    design = partial(lay_out, baseline=baseline, titles=labels)
+    if not paths:
+        raise InputError("nothing to compare; give a scenario or run folders")
+    # A folder of results may share its name with a built-in scenario.
+    is_scenario = not folders.holds_runs(paths[0]) or (sweep != Sweep() and str(sources[0]) in examples())
+    if len(paths) == 1 and is_scenario:
+        return _run_sweep(sources[0], sweep, out, design, progress)
+    runs, missing = folders.find_runs(paths)
+    if sweep != Sweep():
+        raise InputError(
+            "saved runs are compared as they are; to run agents, seeds or a sweep, give a scenario"
+        )
+    trials, notes = trials_of(runs)
+    name = read_scenario(runs[0]).name
+    comparison = analyse(name, design(trials), {}, missing + notes)
+    folder = folders.open_folder(out, name, resume=False)
+    folders.write_manifest(folder, runs)
+    return Saved(comparison, export(comparison, folder))
+
+
+def _run_sweep(
+    source: str | Path,
+    sweep: Sweep,
+    out: Path | None,
+    design: Callable[[list[Trial]], Design],
+    progress: Progress,
+) -> Saved:
+    runtime = sweep.runtime or "twin"
+    if problems := _check_runtime(runtime, sweep) + folders.check_resumable(out):
+        raise InputError(*problems)
+    axes = axes_of(sweep.agents, sweep.keys)
+    seeds = seeds_of(DEFAULT_SEEDS if sweep.seeds is None else sweep.seeds, axes)
+    cells = plan(source, axes, runtime)
+    if runtime != "twin" and any(cell.prepared.scenario.workload.synthetic for cell in cells):
+        raise InputError("workload.synthetic runs only in the twin; drop --runtime, or name a workload.model")
+    # Refuses an unknown baseline or label before anything is written.
+    design([Trial(Path(), 0, cell.choices) for cell in cells])
+
+    name = cells[0].prepared.scenario.name
+    folder = folders.open_folder(out, name, resume=True)
+    inputs = [(cell.prepared.scenario.model_dump_json(), cell.prepared.profile.to_json()) for cell in cells]
+    trials, jobs = [], []
+    # Seed by seed: an interruption leaves whole pairs, and a host's drift falls on all agents alike.
+    for seed in seeds:
+        for cell, (scenario, profile) in zip(cells, inputs, strict=True):
+            trials.append(Trial(folder / "runs" / f"{cell.name}-seed-{seed}", seed, cell.choices))
+            jobs.append(Job(scenario, profile, seed, runtime, sweep.context, str(trials[-1].path)))
+    at_once = sweep.jobs or (os.cpu_count() or 1 if runtime == "twin" else 1)
+    with folders.locked(folder) as lock_fd:
+        folders.write_manifest(folder, (trial.path for trial in trials))
+        crashes = _run_missing(folder, jobs, at_once, lock_fd, progress)
+        comparison = analyse(name, design(trials), crashes)
+        return Saved(comparison, export(comparison, folder), len(crashes))
+
+
+def _check_runtime(runtime: str, sweep: Sweep) -> list[str]:
+    if sweep.jobs is not None and sweep.jobs < 1:
+        return [f"--jobs is {sweep.jobs}; give at least 1"]
+    if runtime != "twin" and (sweep.jobs or 1) > 1:
+        return ["live runs at once would slow one another; --jobs is for the twin"]
+    return runtime_problems(runtime, Options(sweep.context, monitoring=False))
+
+
+def _run_missing(
+    folder: Path, jobs: list[Job], at_once: int, lock_fd: int, progress: Progress
+) -> dict[Path, str]:
+    """Run what has no usable result yet. Returns the cause of each crash."""
+    waiting = {job.out: job for job in jobs if why_left_out(Path(job.out))}
+    crashes: dict[Path, str] = {}
+
+    def on_ending(ending: Ending) -> None:
+        job = waiting.pop(ending.out)
+        if ending.exit_code:
+            crashes[Path(job.out)] = _cause(job, ending.exit_code)
+        elif not job.log.stat().st_size:
+            job.log.unlink()
+        progress(folder, len(jobs) - len(waiting), len(jobs))
+
+    progress(folder, len(jobs) - len(waiting), len(jobs))
+    (folder / "runs").mkdir(exist_ok=True)
+    for out in waiting:
+        folders.set_aside(Path(out))
+    if waiting:
+        run_jobs(list(waiting.values()), at_once, lock_fd, on_ending)
+    return crashes
+
+
+def _cause(job: Job, exit_code: int) -> str:
+    if exit_code < 0:
+        return f"signal {-exit_code} ({signal.strsignal(-exit_code)})"
+    lines = job.log.read_text(errors="replace").strip().splitlines()
+    return f"{lines[-1]} (see {job.log})" if lines else f"exit code {exit_code}"

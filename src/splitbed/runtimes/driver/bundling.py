@@ -1,0 +1,56 @@
+"""Gathers all that a run's units need into one folder, which works with no network and no cache."""
+
+import ast
+import hashlib
+import shutil
+from pathlib import Path
+
+from splitbed.dnn.workload import export_workload, relocate_workload
+from splitbed.runtimes.prepare import Prepared
+from splitbed.scenario.load import map_paths
+from splitbed.services.base.bundle import PROFILE_FILE, SCENARIO_FILE
+
+
+def write_bundle(prepared: Prepared, folder: Path, mounted_at: Path | None = None) -> None:
+    """With `mounted_at`, units see nothing of this host but the bundle, there, and as another user."""
+    folder.mkdir(parents=True, exist_ok=True)
+    workload = export_workload(prepared.scenario.workload, folder / "workload")
+    scenario = prepared.scenario
+    if mounted_at is not None:
+        workload = relocate_workload(workload, folder, mounted_at)
+        scenario = map_paths(scenario, lambda path: mounted_at / _copy_in(path, folder))
+    (folder / SCENARIO_FILE).write_text(
+        scenario.model_copy(update={"workload": workload}).model_dump_json(), "utf-8"
+    )
+    (folder / PROFILE_FILE).write_text(prepared.profile.to_json(), "utf-8")
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(0o755 if path.is_dir() else 0o644)
+
+
+def _copy_in(source: Path, folder: Path) -> Path:
+    """Files from one folder stay together, and an agent's file brings the modules that it may import."""
+    inside = Path("files", hashlib.sha256(bytes(source.parent)).hexdigest()[:8], source.name)
+    (folder / inside).parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, folder / inside, dirs_exist_ok=True)
+    for file in with_its_modules(source) if source.is_file() else ():
+        shutil.copyfile(file, folder / inside.with_name(file.name))
+    return inside
+
+
+def with_its_modules(file: Path) -> list[Path]:
+    """The file, and for Python source the modules beside it that it imports, directly or not."""
+    found = [file]
+    for module in found:
+        if module.suffix != ".py":
+            continue
+        for node in ast.walk(ast.parse(module.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = (
+                    [node.module]
+                    if isinstance(node, ast.ImportFrom)
+                    else [alias.name for alias in node.names]
+                )
+                beside = {file.with_name(f"{name}.py") for name in names}
+                found += [path for path in sorted(beside) if path.is_file() and path not in found]
+    return found

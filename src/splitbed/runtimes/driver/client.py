@@ -1,0 +1,79 @@
+"""Talks to a testbed's controller."""
+
+from typing import Any
+
+import httpx
+import msgspec
+
+from splitbed.errors import InputError, RunError
+from splitbed.results.records import MigrationRecord, Record
+from splitbed.services.status import DesiredUnits, MoveRequest, Status, StopRequest, SwapRequest
+
+# A supervisor that waits for a paused controller is late in ending that pause.
+_AT_ONCE_S = 0.3
+_PROMPT_S = 5.0
+_PATIENT_S = 600.0
+
+
+class Unreachable(RunError):
+    """The controller is not up yet, is gone, or is the victim of a fault."""
+
+
+class ControlClient:
+    def __init__(self, url: str, token: str) -> None:
+        self.url, self.token = url, token
+        # A proxy from the environment must never see the token.
+        self._http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+
+    def status(self) -> Status:
+        return msgspec.json.decode(self._request("GET", "status", None, _PROMPT_S), type=Status)
+
+    def scenario(self) -> dict[str, Any]:
+        return msgspec.json.decode(self._request("GET", "scenario", None, _PATIENT_S))
+
+    def desired(self, last_fault: int) -> DesiredUnits:
+        return msgspec.json.decode(
+            self._request("POST", f"desired?last_fault={last_fault}", None, _AT_ONCE_S), type=DesiredUnits
+        )
+
+    def records(self, after: str) -> tuple[str, list[Record]]:
+        """The next cursor and records. Passing a cursor lets the testbed forget what came before it."""
+        answer = self._request("POST", f"records?after={after}", None, _PROMPT_S)
+        cursor, batches = msgspec.msgpack.decode(answer, type=tuple[str, list[bytes]])
+        return cursor, [record for batch in batches for record in _decode_batch(batch)]
+
+    def swap(self, request: SwapRequest) -> None:
+        self._request("POST", "agents", request, _PATIENT_S)
+
+    def move(self, request: MoveRequest) -> list[MigrationRecord]:
+        """Returns when the migrations have ended."""
+        answer = self._request("POST", "migrations", request, _PATIENT_S)
+        return msgspec.json.decode(answer, type=list[MigrationRecord])
+
+    def inject(self, fault: dict[str, Any]) -> None:
+        self._request("POST", "faults", fault, _PATIENT_S)
+
+    def stop(self, interrupt: bool = False) -> None:
+        self._request("POST", "stop", StopRequest(interrupt), _PROMPT_S)
+
+    def _request(self, method: str, path: str, body: object, timeout_s: float) -> bytes:
+        try:
+            response = self._http.request(
+                method, f"/api/{path}", content=msgspec.json.encode(body), timeout=timeout_s
+            )
+        except httpx.TransportError as error:
+            raise Unreachable(f"the controller at {self.url} does not answer ({error})") from error
+        if response.status_code == httpx.codes.BAD_REQUEST:
+            raise InputError(*response.json()["problems"])
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise InputError(
+                f"the controller at {self.url} refuses this token; set SPLITBED_TOKEN to the run's own"
+            )
+        if response.is_error:
+            raise RunError(
+                f"the controller at {self.url} answered {response.status_code}: {response.text[:200]}"
+            )
+        return response.content
+
+
+_decode_batch = msgspec.msgpack.Decoder(list[Record]).decode

@@ -1,0 +1,148 @@
+"""Drives one live run from start to run folder, on any runtime."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+
+from splitbed.errors import RunError
+from splitbed.results.folder import RunFolder
+from splitbed.runtimes.driver import directory
+from splitbed.runtimes.driver.client import ControlClient, Unreachable
+from splitbed.runtimes.driver.collector import Collector
+from splitbed.runtimes.driver.directory import Listing
+from splitbed.runtimes.driver.testbed import Testbed
+from splitbed.services.status import Status
+
+Progress = Callable[[Listing, Status], None]
+
+_TICK_S = 0.1
+_POLL_S = 0.4
+_SAME_INTERRUPT_S = 0.5
+_START_S = 120.0
+_START_PER_NODE_S = 10.0
+_INTERRUPTED_S = 15.0
+_ABSENT_S = 120.0
+
+
+class LiveRun:
+    """Ctrl-C asks the controller to wind up, and a second one does not wait for that."""
+
+    def __init__(self, testbed: Testbed, runtime: str, folder: RunFolder, progress: Progress | None) -> None:
+        self._testbed, self._runtime, self._folder, self._progress = testbed, runtime, folder, progress
+        self._collector = Collector(folder)
+        self._status: Status | None = None
+        self._started = False
+        self._peak_memory_mb: float | None = None
+        self._interrupts_s: list[float] = []
+
+    def run(self, report: bool) -> None:
+        """Raises KeyboardInterrupt or RunError only after the results so far are saved."""
+        broken = ""
+        with self._noting_interrupts():
+            try:
+                self._testbed.logs.mkdir()
+                self._drive(self._testbed.open())
+            except Exception as error:
+                broken = f"The run broke off: {str(error).partition(chr(10))[0]}"
+                raise
+            finally:
+                self._testbed.close()
+                self._save(broken, report)
+        if self._interrupts_s:
+            raise KeyboardInterrupt
+
+    def _save(self, broken: str, report: bool) -> None:
+        if self._status is None or not self._started:
+            self._folder.discard()
+            return
+        for log in self._testbed.logs.iterdir():
+            if log.stat().st_size == 0:
+                log.unlink()
+        self._folder.finish(self._collector.totals(self._status, self._peak_memory_mb, broken), report)
+
+    @contextlib.contextmanager
+    def _noting_interrupts(self) -> Iterator[None]:
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        signals = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] if on_main_thread else []
+        # nohup's choice stands.
+        signals = [n for n in signals if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+        before = [
+            signal.signal(number, lambda *_: self._interrupts_s.append(time.monotonic()))
+            for number in signals
+        ]
+        try:
+            yield
+        finally:
+            for number, handler in zip(signals, before, strict=True):
+                signal.signal(number, handler)
+
+    def _drive(self, client: ControlClient) -> None:
+        testbed, scenario = self._testbed, self._testbed.prepared.scenario
+        listing = Listing(
+            id=testbed.id,
+            name=scenario.name,
+            runtime=self._runtime,
+            url=client.url,
+            token=client.token,
+            addresses=testbed.addresses,
+            run_folder=str(self._folder.path.resolve()),
+            pid=os.getpid(),
+            pid_started_s=psutil.Process().create_time(),
+        )
+        start_by_s = time.monotonic() + _START_S + _START_PER_NODE_S * len(scenario.nodes)
+        absent_s = (
+            _ABSENT_S + max((fault.for_s for fault in scenario.faults), default=0) * scenario.time_scale
+        )
+        answered_s = time.monotonic()
+        # Polling may wait for a controller or a Redis that is down, while the units must still be tended.
+        with directory.listed(listing), ThreadPoolExecutor(1) as thread:
+            polling = thread.submit(self._poll, client)
+            while not self._is_abandoned():
+                testbed.supervise(client, self._started)
+                if polling.done():
+                    if status := polling.result():
+                        answered_s = time.monotonic()
+                        self._show(listing, status)
+                        if status.phase == "ended":
+                            return
+                    polling = thread.submit(self._poll, client)
+                if not self._started and time.monotonic() > start_by_s:
+                    raise RunError(f"the testbed did not start in time; still waiting for {self._awaited()}")
+                if self._started and time.monotonic() - answered_s > absent_s:
+                    raise RunError(f"the controller has not answered for {absent_s:.0f} s")
+                time.sleep(_TICK_S)
+
+    def _poll(self, client: ControlClient) -> Status | None:
+        time.sleep(_POLL_S)
+        try:
+            if self._interrupts_s:
+                client.stop(interrupt=True)
+            self._status = status = client.status()
+            self._started |= status.phase != "starting" and status.time_s > 0
+            self._collector.collect(client)
+        except Unreachable:
+            return None
+        return status
+
+    def _show(self, listing: Listing, status: Status) -> None:
+        if (memory_mb := self._testbed.memory_mb()) is not None:
+            self._peak_memory_mb = max(memory_mb, self._peak_memory_mb or 0.0)
+        if self._progress:
+            self._progress(listing, status)
+
+    def _is_abandoned(self) -> bool:
+        if not self._interrupts_s:
+            return False
+        # Under make, one Ctrl-C can arrive twice: from the terminal and from make.
+        insisted = self._interrupts_s[-1] - self._interrupts_s[0] > _SAME_INTERRUPT_S
+        return not self._started or insisted or time.monotonic() - self._interrupts_s[0] > _INTERRUPTED_S
+
+    def _awaited(self) -> str:
+        units = self._status.units if self._status else []
+        return ", ".join(unit.name for unit in units if unit.state != "ready") or "the controller"

@@ -1,0 +1,122 @@
+"""Keeps a runtime's units as the controller wants them, and carries out kills and pauses."""
+
+import contextlib
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from splitbed.errors import RunError
+from splitbed.runtimes.driver.client import ControlClient, Unreachable
+from splitbed.services.base.settings import UnitSpec
+from splitbed.services.status import UnitFault
+
+_RESTART_AFTER_S = 1.0
+_MOST_FAILED_STARTS = 5
+_STARTED_AFTER_S = 20.0
+_LOG_LINES = 15
+
+
+class Host(ABC):
+    """Where units run. Each method acts on the named unit of one testbed, and does nothing if it is gone."""
+
+    @abstractmethod
+    def observed(self) -> dict[str, bool]:
+        """The units that exist, and whether each is still running. A paused unit is."""
+
+    @abstractmethod
+    def start(self, unit: UnitSpec) -> None:
+        """Create the unit, or start it again with the files that it had."""
+
+    @abstractmethod
+    def remove(self, name: str) -> None: ...
+
+    @abstractmethod
+    def kill(self, name: str) -> None: ...
+
+    @abstractmethod
+    def pause(self, name: str) -> None: ...
+
+    @abstractmethod
+    def resume(self, name: str) -> None: ...
+
+    @abstractmethod
+    def log(self, name: str) -> str: ...
+
+    @abstractmethod
+    def grant_cpu(self, shares: dict[str, float]) -> None:
+        """Hear what part of each node's CPU its tasks hold. Workers enforce that themselves by pacing."""
+
+
+class Supervisor:
+    """It keeps its own time, so a fault ends on schedule even when the controller is the victim."""
+
+    def __init__(self, host: Host, fixed: Sequence[UnitSpec]) -> None:
+        self._host = host
+        self._fixed = {unit.name: unit for unit in fixed}
+        self._services: dict[str, UnitSpec] | None = None
+        self._strikes: list[tuple[float, UnitFault]] = []
+        self._last_fault = 0
+        self._started_s: dict[str, float] = {}
+        self._failed_starts: dict[str, int] = {}
+
+    def tick(self, client: ControlClient | None, started: bool) -> None:
+        """Before the run has `started`, a unit that exits is an error. Afterwards it is restarted."""
+        if client is not None:
+            with contextlib.suppress(Unreachable):
+                desired = client.desired(self._last_fault)
+                self._services = {unit.name: unit for unit in desired.services}
+                self._host.grant_cpu(desired.cpu_shares)
+                for strike in desired.faults:
+                    self._strike(strike)
+                    self._last_fault = strike.id
+        self._end_strikes()
+        wanted, observed = self._fixed | (self._services or {}), self._host.observed()
+        for name in observed.keys() - wanted.keys() if self._services is not None else ():
+            self._host.remove(name)
+            self._started_s.pop(name, None)
+        for name, unit in wanted.items():
+            if not observed.get(name) and not self._is_struck(unit):
+                self._start(unit, started)
+
+    def _start(self, unit: UnitSpec, started: bool) -> None:
+        now_s = time.monotonic()
+        if unit.name in self._started_s:
+            lived_s = now_s - self._started_s[unit.name]
+            if lived_s < _RESTART_AFTER_S:
+                return
+            failures = self._failed_starts.get(unit.name, 0) + 1 if lived_s < _STARTED_AFTER_S else 0
+            self._failed_starts[unit.name] = failures
+            # An agent may crash as often as it likes: the safe default decides meanwhile.
+            if not started or (failures >= _MOST_FAILED_STARTS and unit.role != "agent"):
+                last_lines = "\n".join(self._host.log(unit.name).splitlines()[-_LOG_LINES:])
+                raise RunError(f"{unit.name} stopped. The end of its log:\n{last_lines}")
+        self._started_s[unit.name] = now_s
+        self._host.start(unit)
+
+    def _victims(self, strike: UnitFault) -> list[UnitSpec]:
+        return [unit for unit in (self._fixed | (self._services or {})).values() if _hits(strike, unit)]
+
+    def _is_struck(self, unit: UnitSpec) -> bool:
+        return any(_hits(strike, unit) for _, strike in self._strikes)
+
+    def _strike(self, strike: UnitFault) -> None:
+        for unit in self._victims(strike):
+            if strike.action == "kill":
+                self._host.kill(unit.name)
+                self._started_s.pop(unit.name, None)
+            else:
+                self._host.pause(unit.name)
+        self._strikes.append((time.monotonic() + strike.for_wall_s, strike))
+
+    def _end_strikes(self) -> None:
+        now_s = time.monotonic()
+        ended = [strike for until_s, strike in self._strikes if until_s <= now_s]
+        self._strikes = [(until_s, strike) for until_s, strike in self._strikes if until_s > now_s]
+        for strike in ended:
+            for unit in self._victims(strike) if strike.action == "pause" else ():
+                if not any(other.action == "pause" and _hits(other, unit) for _, other in self._strikes):
+                    self._host.resume(unit.name)
+
+
+def _hits(strike: UnitFault, unit: UnitSpec) -> bool:
+    return unit.name in strike.units or (bool(strike.node) and unit.node == strike.node)

@@ -1,0 +1,31 @@
+"""Packs an agent for a testbed that is already running."""
+
+from pathlib import Path
+
+from splitbed.errors import InputError
+from splitbed.runtimes.driver.bundling import with_its_modules
+from splitbed.scenario.model import SLOTS
+from splitbed.scenario.paths import from_working_directory
+from splitbed.services.status import SwapRequest
+from splitbed.services.transport.messages import AgentChoice
+
+_MOST_BYTES = 32 * 2**20
+
+
+def swap_request(slot: str, spec: str, sees_our_files: bool) -> SwapRequest:
+    if slot not in SLOTS:
+        raise InputError(f"there is no slot {slot!r}; choose from {', '.join(SLOTS)}")
+    spec = from_working_directory(spec, ("agents", slot))
+    if sees_our_files:
+        return SwapRequest(slot, AgentChoice(spec))
+    try:
+        files = [
+            file for part in spec.split(":") if part.startswith("/") for file in with_its_modules(Path(part))
+        ]
+        if sum(file.stat().st_size for file in files) > _MOST_BYTES:
+            raise InputError(
+                f"{spec}: a swap carries at most {_MOST_BYTES // 2**20} MiB; name it in the scenario"
+            )
+        return SwapRequest(slot, AgentChoice(spec, {str(file): file.read_bytes() for file in files}))
+    except (OSError, SyntaxError) as error:
+        raise InputError(f"{spec} cannot be sent to the testbed: {error}") from error

@@ -1,0 +1,1 @@
+"""Units as processes on loopback."""

@@ -1,0 +1,1 @@
+"""What a host or cluster offers, found before anything starts."""

@@ -1,0 +1,1 @@
+"""The agent service: runs one slot's agent."""

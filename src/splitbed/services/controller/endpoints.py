@@ -1,0 +1,113 @@
+"""The control API. Everything under /api needs the token."""
+
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from fastapi import APIRouter, Depends, FastAPI, Query, Response
+from pydantic import ValidationError
+
+from splitbed.errors import InputError
+from splitbed.scenario.model import Fault
+from splitbed.services import console
+from splitbed.services.base.web import Body, needs_token, new_app
+from splitbed.services.controller.agents import Agents
+from splitbed.services.controller.faults import Faults
+from splitbed.services.controller.lifecycle import Lifecycle
+from splitbed.services.controller.migrations import Migrations
+from splitbed.services.controller.overview import Overview
+from splitbed.services.controller.situation import Situation
+from splitbed.services.status import DesiredUnits, MoveRequest, StopRequest, SwapRequest
+
+T = TypeVar("T")
+_BATCHES_PER_REQUEST = 500
+
+
+def _json(value: object) -> Response:
+    return Response(msgspec.json.encode(value), media_type="application/json")
+
+
+def _parse(body: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"bad request: {error}") from error
+
+
+def control_api(
+    situation: Situation,
+    overview: Overview,
+    agents: Agents,
+    migrations: Migrations,
+    faults: Faults,
+    lifecycle: Lifecycle,
+) -> FastAPI:
+    app = new_app()
+    api = APIRouter(prefix="/api", dependencies=[Depends(needs_token(situation.unit.settings.token))])
+
+    @app.get("/targets")
+    async def targets() -> Response:
+        return _json(overview.scrape_targets())
+
+    @api.get("/status")
+    async def status() -> Response:
+        return _json(overview.status())
+
+    @api.get("/map")
+    async def map_() -> Response:
+        return _json(overview.map())
+
+    @api.get("/scenario")
+    async def scenario() -> Response:
+        return _json(
+            {
+                "scenario": situation.scenario.model_dump(mode="json"),
+                "profile": situation.unit.profile.to_json(),
+            }
+        )
+
+    @api.post("/agents")
+    async def swap_agent(body: Body) -> Response:
+        request = _parse(body, SwapRequest)
+        await agents.swap(request.slot, request.choice)
+        return _json({})
+
+    @api.post("/migrations")
+    async def move(body: Body) -> Response:
+        return _json(await migrations.command(_parse(body, MoveRequest)))
+
+    @api.post("/faults")
+    async def inject(body: Body) -> Response:
+        """A fault as in a scenario. With neither at_s nor in_phase, it strikes now."""
+        fields = _parse(body, dict[str, Any])
+        try:
+            faults.add(
+                Fault.model_validate(({} if "in_phase" in fields else {"at_s": situation.now_s()}) | fields)
+            )
+        except ValidationError as error:
+            raise InputError(
+                *(f"{'.'.join(map(str, e['loc'])) or 'fault'}: {e['msg']}" for e in error.errors())
+            ) from error
+        return _json({})
+
+    @api.post("/stop")
+    async def stop(body: Body) -> Response:
+        lifecycle.stop(_parse(body, StopRequest).interrupt)
+        return _json({})
+
+    @api.post("/desired")
+    async def desired(last_fault: int = 0) -> Response:
+        return _json(
+            DesiredUnits(
+                overview.wanted_services(), faults.strikes_after(last_fault), overview.take_cpu_shares()
+            )
+        )
+
+    @api.post("/records")
+    async def records(after: Annotated[str, Query(pattern=r"^\d{1,18}-\d{1,18}$")] = "0-0") -> Response:
+        """MessagePack: the next cursor and batches of records. Those before the given cursor are deleted."""
+        taken = await situation.unit.store.take_records(after, _BATCHES_PER_REQUEST)
+        return Response(msgspec.msgpack.encode(taken), media_type="application/msgpack")
+
+    app.include_router(api)
+    app.include_router(console.router)
+    return app

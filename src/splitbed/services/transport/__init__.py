@@ -1,0 +1,1 @@
+"""All that passes between units: TCP frames, Redis and Celery."""

@@ -1,0 +1,86 @@
+"""Messages between units, over Redis publish and subscribe.
+
+An offload decision crosses the bus four times while a task waits. So this speaks to Redis through hiredis
+and a bare transport: a message is written at once and handled as it is read, with no task switch between.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from typing import cast
+
+import hiredis
+
+from splitbed.services.base.settings import Settings
+from splitbed.services.transport import messages
+from splitbed.services.transport.messages import Message
+from splitbed.services.transport.store import RETRY_S
+
+_MOST_UNSENT_BYTES = 64 * 2**20
+# The controller speaks twice a second, so a longer silence may be a connection that died unnoticed.
+_SILENCE_S = 3.0
+
+
+class _Subscription(asyncio.Protocol):
+    def __init__(self, handle: Callable[[Message], None]) -> None:
+        self._handle = handle
+        self._reader = hiredis.Reader()
+        self.heard_s = time.monotonic()
+        self.lost = asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.lost.set()
+
+    def data_received(self, data: bytes) -> None:
+        self.heard_s = time.monotonic()
+        self._reader.feed(data)
+        while (reply := self._reader.gets()) is not False:
+            if isinstance(reply, hiredis.ReplyError):
+                self.transport.abort()  # Redis is still loading its data.
+            elif isinstance(reply, list) and reply[0] == b"message":
+                self._handle(messages.decode(reply[2]))
+
+    def command(self, *words: str | bytes) -> None:
+        if not self.transport.is_closing() and self.transport.get_write_buffer_size() < _MOST_UNSENT_BYTES:
+            self.transport.write(hiredis.pack_command(words))  # type: ignore[arg-type]
+
+
+class Bus:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._subscription: _Subscription | None = None
+
+    def send(self, channel: str, message: Message) -> None:
+        """Never waits. A message is lost if Redis or its receiver is away."""
+        if self._subscription is not None:
+            self._subscription.command("PUBLISH", channel, messages.encode(message))
+
+    def push(self, queue: str, item: bytes) -> None:
+        """Add to a Redis list, on the same terms as `send`."""
+        if self._subscription is not None:
+            self._subscription.command("LPUSH", queue, item)
+
+    async def run(self, channels: list[str], handle: Callable[[Message], None]) -> None:
+        while True:
+            with contextlib.suppress(OSError):
+                await self._stay_subscribed(channels, handle)
+            await asyncio.sleep(RETRY_S)
+
+    async def _stay_subscribed(self, channels: list[str], handle: Callable[[Message], None]) -> None:
+        settings = self._settings
+        async with asyncio.timeout(_SILENCE_S / 3):
+            transport, subscription = await asyncio.get_running_loop().create_connection(
+                lambda: _Subscription(handle), settings.redis_host, settings.redis_port
+            )
+        # Version 3 of the protocol lets one connection both subscribe and publish.
+        subscription.command("HELLO", "3", "AUTH", "default", settings.redis_password)
+        subscription.command("SUBSCRIBE", *channels)
+        self._subscription = subscription
+        while not subscription.lost.is_set() and time.monotonic() - subscription.heard_s < _SILENCE_S:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(subscription.lost.wait(), _SILENCE_S / 3)
+        transport.abort()

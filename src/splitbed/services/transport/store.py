@@ -1,0 +1,145 @@
+"""What outlives any one process, kept in Redis.
+
+Redis is the single judge of who owns a UE's state. A result is journalled only for the current owner, and a
+migration is committed or aborted by one atomic step, so two services can never both believe that they won.
+Every write here may safely be repeated, because a call that timed out may still have been carried out.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from redis.asyncio import Connection
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import TimeoutError as RedisTimeoutError
+
+from splitbed.services.transport.packets import Owner
+
+T = TypeVar("T")
+Entry = tuple[str, int, Owner]
+"""A recorded result: the task's id, its prediction and who recorded it."""
+
+_UNREACHABLE = (RedisConnectionError, RedisTimeoutError, OSError)
+RETRY_S = 0.1
+_TIMEOUT_S = 2.0
+_FACTS_KEPT_S = 3600
+
+_JOURNAL = """
+if redis.call('HGET', 'owners', ARGV[1]) ~= ARGV[2] then return 0 end
+if redis.call('LLEN', KEYS[1]) == tonumber(ARGV[3]) then redis.call('RPUSH', KEYS[1], ARGV[4]) end
+return 1
+"""
+_RAISE_OWNERS = """
+for i = 1, #ARGV, 2 do
+  local old = redis.call('HGET', 'owners', ARGV[i])
+  local epoch = old and cjson.decode(old)[3] or -1
+  if old ~= ARGV[i + 1] and cjson.decode(ARGV[i + 1])[3] ~= epoch + 1 then return 0 end
+end
+for i = 1, #ARGV, 2 do redis.call('HSET', 'owners', ARGV[i], ARGV[i + 1]) end
+"""
+_ASSIGN = _RAISE_OWNERS + "return 1"
+_COMMIT = f"""
+local verdict = redis.call('HGET', KEYS[1], 'committed')
+if verdict then return verdict == 'true' and 1 or 0 end
+{_RAISE_OWNERS}
+redis.call('HSET', KEYS[1], 'committed', 'true')
+return 1
+"""
+_APPEND_RECORDS = """
+if tonumber(redis.call('GET', KEYS[1]) or '0') >= tonumber(ARGV[1]) then return end
+redis.call('SET', KEYS[1], ARGV[1], 'EX', 3600)
+redis.call('XADD', 'records', '*', 'batch', ARGV[2])
+"""
+
+
+def _flatten(owners: Mapping[int, Owner]) -> list[int | bytes]:
+    return [part for ue, owner in owners.items() for part in (ue, msgspec.json.encode(owner))]
+
+
+class Store:
+    """Each method waits for as long as Redis is away."""
+
+    def __init__(self, host: str, port: int, password: str | None) -> None:
+        # Every result waits for its journal entry, and a client's pool and timeouts would add to that wait.
+        self._connection = Connection(
+            host=host,
+            port=port,
+            password=password,
+            socket_timeout=None,
+            socket_connect_timeout=_TIMEOUT_S / 2,
+            retry=Retry(NoBackoff(), 0),
+            protocol=2,
+        )
+        self._turn = asyncio.Lock()
+
+    async def _command(self, *arguments: Any) -> Any:
+        while True:
+            try:
+                async with self._turn, asyncio.timeout(_TIMEOUT_S):
+                    await self._connection.send_command(*arguments)
+                    return await self._connection.read_response()
+            except _UNREACHABLE:
+                await asyncio.sleep(RETRY_S)
+
+    async def _fields(self, key: str) -> list[tuple[bytes, bytes]]:
+        flat = await self._command("HGETALL", key)
+        return list(zip(flat[::2], flat[1::2], strict=True))
+
+    async def save(self, key: str, value: object) -> None:
+        await self._command("SET", key, msgspec.msgpack.encode(value))
+
+    async def load(self, key: str, kind: type[T]) -> T | None:
+        data = await self._command("GET", key)
+        return None if data is None else msgspec.msgpack.decode(data, type=kind)
+
+    async def delete(self, key: str) -> None:
+        await self._command("DEL", key)
+
+    async def owners(self) -> dict[int, Owner]:
+        return {int(ue): msgspec.json.decode(owner, type=Owner) for ue, owner in await self._fields("owners")}
+
+    async def assign(self, owners: Mapping[int, Owner]) -> bool:
+        """Give UEs to new owners, unless one of them has changed hands meanwhile."""
+        return bool(await self._command("EVAL", _ASSIGN, 0, *_flatten(owners)))
+
+    async def journal(self, ue: int, seq: int, entry: Entry) -> bool:
+        """Append a result. False if its recorder no longer owns the UE."""
+        owner, line = msgspec.json.encode(entry[2]), msgspec.msgpack.encode(entry)
+        return bool(await self._command("EVAL", _JOURNAL, 1, f"journal:{ue}", ue, owner, seq, line))
+
+    async def read_journal(self, ue: int) -> list[Entry]:
+        lines = await self._command("LRANGE", f"journal:{ue}", 0, -1)
+        return [msgspec.msgpack.decode(line, type=Entry) for line in lines]
+
+    async def commit(self, migration: str, owners: Mapping[int, Owner]) -> bool:
+        """Hand the UEs to the migration's target, unless the migration was aborted first."""
+        return bool(await self._command("EVAL", _COMMIT, 1, f"migration:{migration}", *_flatten(owners)))
+
+    async def settle(self, migration: str) -> bool:
+        """Abort the migration unless it was committed first. True if it was."""
+        await self._command("HSETNX", f"migration:{migration}", "committed", "false")
+        return await self._command("HGET", f"migration:{migration}", "committed") == b"true"
+
+    async def note(self, migration: str, **facts: object) -> None:
+        pairs = [part for name, value in facts.items() for part in (name, msgspec.json.encode(value))]
+        await self._command("HSET", f"migration:{migration}", *pairs)
+
+    async def facts(self, migration: str) -> dict[str, Any]:
+        stored = await self._fields(f"migration:{migration}")
+        return {name.decode(): msgspec.json.decode(value) for name, value in stored}
+
+    async def forget(self, migration: str) -> None:
+        """The verdict stays for a while, so that a paused service that wakes still finds it."""
+        await self._command("EXPIRE", f"migration:{migration}", _FACTS_KEPT_S)
+
+    async def append_records(self, writer: str, number: int, batch: bytes) -> None:
+        await self._command("EVAL", _APPEND_RECORDS, 1, f"written:{writer}", number, batch)
+
+    async def take_records(self, after: str, most: int) -> tuple[str, list[bytes]]:
+        """Delete the batches before `after`, which the caller has safe, and return those that follow it."""
+        await self._command("XTRIM", "records", "MINID", after)
+        entries = await self._command("XRANGE", "records", f"({after}", "+", "COUNT", most)
+        return (entries[-1][0].decode() if entries else after), [batch for _, (_, batch) in entries]

@@ -1,0 +1,173 @@
+"""Python's handle on the kernel: one or many worlds of a scenario, and what goes in and out of them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, PartitionObservation
+from splitbed.control.rules import LEAST_SHOWN_MBPS
+from splitbed.errors import InputError
+from splitbed.scenario.model import Scenario
+from splitbed.scenario.traces.data import Traces
+from splitbed.twin.arrays import blank_world, with_room
+from splitbed.twin.kernel import state
+from splitbed.twin.kernel.loop import advance
+from splitbed.twin.overheads import Overheads
+from splitbed.world import draws
+from splitbed.world.arrivals import backlog_sizes
+from splitbed.world.coverage import Coverage
+from splitbed.world.links import LinkRates
+from splitbed.world.profile import Profile
+
+Which = int | slice
+"""One world, or several."""
+
+_OWN_ARRAYS = state.World._fields[:-3]
+_OBSERVED = tuple(
+    name for name in PartitionObservation.__dataclass_fields__ if name in (state.UE.names or ())
+)
+
+
+class Sums(NamedTuple):
+    """Arrays of worlds by UEs."""
+
+    completed: Ints
+    failed: Ints
+    missed: Ints
+    """Completed late, or failed."""
+    energy_j: Floats
+    busy_s: Floats
+    """Spent computing and sending."""
+    task_s: Floats
+    """Unfinished tasks, summed over time. In the end this is the sum of all the tasks' latencies."""
+
+    def since(self, before: "Sums") -> "Sums":
+        return Sums(*map(np.subtract, self, before))
+
+
+def _columns(records: Any) -> dict[str, Any]:
+    """Views of each field, since numpy is slow to look one up by name."""
+    return {name: records[name] for name in records.dtype.names}
+
+
+class Worlds:
+    """`control`, `ues`, `nodes`, `links` and `tasks` map a field's name to its array, a row for each world.
+
+    Args:
+        switches: Fields of the control record to set: keeps_records, asks_offload and free_server.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        profile: Profile,
+        traces: Traces,
+        overheads: Overheads,
+        count: int,
+        **switches: bool,
+    ) -> None:
+        if scenario.workload.arrivals == "external":
+            raise InputError(
+                "workload.arrivals: `external` load cannot reach the twin. Use `poisson`, or a live runtime."
+            )
+        self._scenario = scenario
+        self._rates = LinkRates(scenario, traces)
+        self._traced = [index for index, link in enumerate(scenario.links) if link.trace]
+        self.blank = blank_world(scenario, profile, overheads)
+        for name, value in switches.items():
+            self.blank.control[name] = value
+        stacked = {name: np.repeat(getattr(self.blank, name)[None], count, axis=0) for name in _OWN_ARRAYS}
+        self.worlds = with_room(self.blank._replace(**stacked), 2 * scenario.ue_count + 64)
+        self.control, self.ues = _columns(self.worlds.control), _columns(self.worlds.ues)
+        self.nodes, self.links = _columns(self.worlds.nodes), _columns(self.worlds.links)
+        self.tasks = _columns(self.worlds.tasks)
+        self.line_lengths = self.worlds.lines["length"]
+        # numpy copies records field by field, and bytes all at once.
+        self._fresh_bytes = [
+            (rows := getattr(self.worlds, name).view(np.uint8).reshape(count, -1), rows[0].copy())
+            for name in ("control", "ues", "nodes", "links", "lines")
+        ]
+        self._ue_numbers = np.arange(scenario.ue_count)
+        self._distance_m, self._gain = np.zeros((2, count, scenario.ue_count))
+        self._ended = bytearray()
+
+    def begin(self, world: int, seed: int, home_cells: Ints) -> None:
+        """Start a world afresh, at time 0."""
+        for rows, blank in self._fresh_bytes:
+            rows[world] = blank
+        self.worlds.places[world] = 0
+        self.ues["key"][world] = draws.ue_keys(seed, self._ue_numbers)
+        self.ues["home"][world] = self.worlds.cell_nodes[home_cells]
+        if self._scenario.workload.arrivals == "backlog":
+            self.ues["arrival_limit"][world] = backlog_sizes(self._scenario, seed, len(home_cells))
+
+    def order(self, which: Which, orders: Any) -> None:
+        self.control["orders"][which] |= orders
+
+    def cover(self, world: int, coverage: Coverage, cell: Ints, present: Bools) -> None:
+        """`cell` is the coverage's, less the UEs that are disconnected."""
+        self.worlds.gain[world] = coverage.gain
+        self.ues["cell"][world], self.ues["present"][world] = cell, present
+        heard = self._ue_numbers, np.where(cell >= 0, cell, coverage.distance_m.argmin(axis=1))
+        self._distance_m[world], self._gain[world] = coverage.distance_m[heard], coverage.gain[heard]
+        self.order(world, state.RETUNE)
+
+    def observe(self, which: Which, time_s: Any) -> PartitionObservation:
+        arrays = {name: self.ues[name][which].copy() for name in _OBSERVED}
+        distance_m, gain = self._distance_m[which].copy(), self._gain[which].copy()
+        return PartitionObservation(time_s=time_s, distance_m=distance_m, gain=gain, **arrays)
+
+    def sums(self) -> Sums:
+        """Of each UE since its world began."""
+        ues = self.ues
+        open_tasks = ues["submitted"] - ues["completed"] - ues["failed"]
+        task_s = ues["closed_s"] + self.control["now_s"][:, None] * open_tasks
+        return Sums(task_s=task_s, **{name: ues[name].copy() for name in Sums._fields if name in ues})
+
+    def exhausted(self) -> Bools:
+        """Worlds in which all tasks have ended and no more will come."""
+        return (self.control["open_tasks"] == 0) & (self.control["armed"] == 0)
+
+    def partition(self, which: Which, decision: PartitionDecision) -> None:
+        """Put a checked decision in force. UEs start their first task only once they have one."""
+        self.ues["cut"][which], self.ues["channel"][which] = decision.cut, decision.channel
+        self.ues["power_w"][which] = decision.power_w
+        self.control["working"][which] = True
+        self.order(which, state.RETUNE)
+
+    def follow_traces(self, world: int, time_s: float) -> None:
+        """Update the rates that observations show. Transfers follow a trace exactly, whatever these are."""
+        for index in self._traced:
+            if self.links["traced"][world, 2 * index]:
+                rate_bps = max(self._rates.rate_mbps(index, time_s), LEAST_SHOWN_MBPS) * 1e6
+                self.links["rate_bps"][world, 2 * index : 2 * index + 2] = rate_bps
+
+    def advance(self) -> bool:
+        """Run every world to its `until_s`. Returns False if one paused for a decision or a message."""
+        while advance(self.worlds):
+            pauses = self.control["pause"].tolist()
+            if state.NEEDS_ROOM in pauses:
+                self.worlds = with_room(self.worlds, 2 * self.worlds.tasks.shape[1])
+                self.tasks = _columns(self.worlds.tasks)
+            elif state.NEEDS_FLUSH in pauses:
+                self._flush()
+            elif state.NEEDS_TRACE not in pauses:
+                return False
+            for world, pause in enumerate(pauses):
+                if pause == state.NEEDS_TRACE:
+                    self._time_crossing(world)
+        return True
+
+    def _time_crossing(self, world: int) -> None:
+        task, sent_s = self.worlds.tasks[world, self.control["subject"][world]], self.control["sent_s"]
+        sent_s[world] = self._rates.finish_s(task["link"] // 2, sent_s[world], task["bytes"])
+
+    def _flush(self) -> None:
+        self._ended += self.worlds.ended[0, : self.control["ended"][0]].tobytes()
+        self.control["ended"][0] = 0
+
+    def take_ended(self) -> Any:
+        """The first world's tasks that have ended since the last call, as `state.TASK` records."""
+        self._flush()
+        ended, self._ended = self._ended, bytearray()
+        return np.frombuffer(ended, state.TASK)
