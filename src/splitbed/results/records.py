@@ -5,7 +5,9 @@ Times are in scenario seconds or milliseconds, whatever the `time_scale`.
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+from splitbed.control.stretches import Stretch
 
 STAGES = (
     "ue_queue_ms",
@@ -146,6 +148,8 @@ class Totals(Struct, tag="totals", kw_only=True):
     invalid_because: list[str]
     interrupted: bool = False
     peak_memory_mb: float | None = None
+    stretches: list[Stretch] = field(default_factory=list)
+    """Of every agent that decided, each slot's in order. Empty in folders of release 0.1.0."""
 
 
 Record = TaskRecord | MigrationRecord | OwnershipRecord | StateRecord | PositionRecord | EventRecord
