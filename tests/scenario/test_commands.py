@@ -37,6 +37,15 @@ def test_validate_says_how_well_the_cells_cover_the_ues(scenario_file):
     assert run("validate", path, "--resolved") == dump_scenario(load_scenario(path))
 
 
+def test_validate_takes_the_options_that_change_a_scenario(scenario_file, problems):
+    path = scenario_file(workload={"synthetic": {}})
+    options = ["--set", "ues.0.count=5", "--agent", "migration=never", "--seed", 9, "--duration", 7]
+    resolved = yaml.safe_load(run("validate", path, *options, "--resolved"))
+    assert (resolved["ues"][0]["count"], resolved["agents"]["migration"]) == (5, "never")
+    assert (resolved["seed"], resolved["duration_s"]) == (9, 7)
+    assert "ues.0.count (overridden)" in problems(run, "validate", path, "--set", "ues.0.count=0")[0]
+
+
 def test_examples_are_listed_and_copied_with_their_files(tmp_path):
     assert [line.split()[0] for line in run("examples").splitlines()] == list(examples())
     run("examples", "lte-trace", "--to", tmp_path)

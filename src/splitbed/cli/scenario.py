@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from splitbed.cli.options import Changes, Duration, Seed, Source, overrides
+from splitbed.cli.start import AgentChoices
+
 if TYPE_CHECKING:
     from splitbed.scenario.model import Scenario
 
@@ -16,7 +19,11 @@ _COVERAGE_MOMENTS = 50
 
 @commands.command()
 def validate(
-    scenario: Annotated[str, typer.Argument(help="A file or a built-in name.")],
+    scenario: Source,
+    agent: AgentChoices = None,
+    change: Changes = None,
+    seed: Seed = None,
+    duration: Duration = None,
     resolved: Annotated[bool, typer.Option("--resolved", help="Print it with every default.")] = False,
 ) -> None:
     """Check a scenario with its traces, images, model and agents, without running it."""
@@ -24,7 +31,7 @@ def validate(
     from splitbed.runtimes.prepare import prepare
     from splitbed.scenario.load import dump_scenario
 
-    prepared = prepare(scenario)
+    prepared = prepare(scenario, overrides(agent or [], change or [], seed=seed, duration_s=duration))
     checked = prepared.scenario
     if resolved:
         print(dump_scenario(checked), end="")

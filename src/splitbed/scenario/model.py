@@ -28,7 +28,8 @@ class Node(Section):
     name: Name
     role: Literal["edge", "router", "cloud"]
     cpus: Positive = 1.0
-    """Speed, in cores of the host that measured the profile."""
+    """Speed, in reference cores: the core that the profile was timed on.
+    Built-in models ship fixed timings."""
     position_m: Point = (0.0, 0.0)
     """Where an edge node's cell stands."""
     range_m: Positive = 400
@@ -54,7 +55,8 @@ class UeGroup(Section):
     count: Annotated[int, Field(ge=1, le=MAX_UES)] = 1
     """Default with a trace: one UE for each of its tracks."""
     cpus: Positive = 0.1
-    """Speed, in cores of the host that measured the profile."""
+    """Speed, in reference cores: the core that the profile was timed on.
+    Built-in models ship fixed timings."""
     compute_power_w: Positive = 2.5
     """Drawn while computing, for the energy model."""
     position_m: Point | None = None

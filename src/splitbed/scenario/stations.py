@@ -34,6 +34,8 @@ class Stations(Section):
     """Keep only this many, the nearest to [0, 0]."""
     prefix: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,19}$")] = "edge"
     cpus: Positive = 1.0
+    """Speed of each, in reference cores: the core that the profile was timed on.
+    Built-in models ship fixed timings."""
     range_m: Positive = 400
     backhaul: Backhaul = Backhaul()
 
