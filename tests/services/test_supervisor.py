@@ -13,11 +13,11 @@ WORKER, SERVICE = UnitSpec("worker-a", "worker", "a"), UnitSpec("service-a-1", "
 
 
 class Controller:
-    def __init__(self, services, *strikes):
-        self._duties = DesiredUnits(services, list(strikes), {})
+    def __init__(self, services, *faults):
+        self._desired = DesiredUnits(services, list(faults), {})
 
     def desired(self, last_fault):
-        return self._duties
+        return self._desired
 
 
 @pytest.fixture

@@ -3,12 +3,13 @@
 import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from splitbed.errors import RunError
-from splitbed.runtimes.driver.client import ControlClient, Unreachable
+from splitbed.runtimes.driver.client import Unreachable
 from splitbed.services.base.settings import UnitSpec
-from splitbed.services.status import UnitFault
+from splitbed.services.status import DesiredUnits, UnitFault
 
 _RESTART_AFTER_S = 1.0
 _MOST_FAILED_STARTS = 5
@@ -47,39 +48,46 @@ class Host(ABC):
         """Hear what part of each node's CPU its tasks hold. Workers enforce that themselves by pacing."""
 
 
+class Controller(Protocol):
+    def desired(self, last_fault: int) -> DesiredUnits:
+        """Raises `Unreachable` while the controller is away."""
+
+
 class Supervisor:
     """It keeps its own time, so a fault ends on schedule even when the controller is the victim."""
 
-    def __init__(self, host: Host, fixed: Sequence[UnitSpec]) -> None:
-        self._host = host
+    def __init__(
+        self, host: Host, fixed: Sequence[UnitSpec], monotonic_s: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._host, self._monotonic_s = host, monotonic_s
         self._fixed = {unit.name: unit for unit in fixed}
         self._services: dict[str, UnitSpec] | None = None
-        self._strikes: list[tuple[float, UnitFault]] = []
+        self._faults: list[tuple[float, UnitFault]] = []
         self._last_fault = 0
         self._started_s: dict[str, float] = {}
         self._failed_starts: dict[str, int] = {}
 
-    def tick(self, client: ControlClient | None, started: bool) -> None:
+    def tick(self, client: Controller | None, started: bool) -> None:
         """Before the run has `started`, a unit that exits is an error. Afterwards it is restarted."""
         if client is not None:
             with contextlib.suppress(Unreachable):
                 desired = client.desired(self._last_fault)
                 self._services = {unit.name: unit for unit in desired.services}
                 self._host.grant_cpu(desired.cpu_shares)
-                for strike in desired.faults:
-                    self._strike(strike)
-                    self._last_fault = strike.id
-        self._end_strikes()
+                for fault in desired.faults:
+                    self._begin(fault)
+                    self._last_fault = fault.id
+        self._end_faults()
         wanted, observed = self._fixed | (self._services or {}), self._host.observed()
         for name in observed.keys() - wanted.keys() if self._services is not None else ():
             self._host.remove(name)
             self._started_s.pop(name, None)
         for name, unit in wanted.items():
-            if not observed.get(name) and not self._is_struck(unit):
+            if not observed.get(name) and not self._is_faulted(unit):
                 self._start(unit, started)
 
     def _start(self, unit: UnitSpec, started: bool) -> None:
-        now_s = time.monotonic()
+        now_s = self._monotonic_s()
         if unit.name in self._started_s:
             lived_s = now_s - self._started_s[unit.name]
             if lived_s < _RESTART_AFTER_S:
@@ -93,30 +101,30 @@ class Supervisor:
         self._started_s[unit.name] = now_s
         self._host.start(unit)
 
-    def _victims(self, strike: UnitFault) -> list[UnitSpec]:
-        return [unit for unit in (self._fixed | (self._services or {})).values() if _hits(strike, unit)]
+    def _victims(self, fault: UnitFault) -> list[UnitSpec]:
+        return [unit for unit in (self._fixed | (self._services or {})).values() if _hits(fault, unit)]
 
-    def _is_struck(self, unit: UnitSpec) -> bool:
-        return any(_hits(strike, unit) for _, strike in self._strikes)
+    def _is_faulted(self, unit: UnitSpec) -> bool:
+        return any(_hits(fault, unit) for _, fault in self._faults)
 
-    def _strike(self, strike: UnitFault) -> None:
-        for unit in self._victims(strike):
-            if strike.action == "kill":
+    def _begin(self, fault: UnitFault) -> None:
+        for unit in self._victims(fault):
+            if fault.action == "kill":
                 self._host.kill(unit.name)
                 self._started_s.pop(unit.name, None)
             else:
                 self._host.pause(unit.name)
-        self._strikes.append((time.monotonic() + strike.for_wall_s, strike))
+        self._faults.append((self._monotonic_s() + fault.for_wall_s, fault))
 
-    def _end_strikes(self) -> None:
-        now_s = time.monotonic()
-        ended = [strike for until_s, strike in self._strikes if until_s <= now_s]
-        self._strikes = [(until_s, strike) for until_s, strike in self._strikes if until_s > now_s]
-        for strike in ended:
-            for unit in self._victims(strike) if strike.action == "pause" else ():
-                if not any(other.action == "pause" and _hits(other, unit) for _, other in self._strikes):
+    def _end_faults(self) -> None:
+        now_s = self._monotonic_s()
+        ended = [fault for until_s, fault in self._faults if until_s <= now_s]
+        self._faults = [(until_s, fault) for until_s, fault in self._faults if until_s > now_s]
+        for fault in ended:
+            for unit in self._victims(fault) if fault.action == "pause" else ():
+                if not any(other.action == "pause" and _hits(other, unit) for _, other in self._faults):
                     self._host.resume(unit.name)
 
 
-def _hits(strike: UnitFault, unit: UnitSpec) -> bool:
-    return unit.name in strike.units or (bool(strike.node) and unit.node == strike.node)
+def _hits(fault: UnitFault, unit: UnitSpec) -> bool:
+    return unit.name in fault.units or (bool(fault.node) and unit.node == fault.node)
