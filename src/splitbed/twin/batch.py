@@ -31,7 +31,8 @@ class Frame:
     energy_j: Floats
     busy_s: Floats
     task_s: Floats
-    """These six are the frame's part of the engine's `Sums`."""
+    failed_s: Floats
+    """These seven are the frame's part of the engine's `Sums`."""
     terminated: Bools
     """No more tasks will come, and all have ended."""
     truncated: Bools

@@ -12,7 +12,7 @@ from splitbed.control.api import Observation, OffloadDecision, OffloadObservatio
 from splitbed.control.clusters import ClusterProtocol
 from splitbed.control.filler import context_sizes
 from splitbed.control.rules import POSITION_EVERY_S
-from splitbed.results.records import PositionRecord
+from splitbed.results.records import MigrationRecord, PositionRecord
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.traces.data import Traces
@@ -79,6 +79,14 @@ class Twin:
         moving = any(group.mobility and not group.mobility.scatter for group in scenario.ues)
         self._slot_s = scenario.clustering.slot_s if moving or scenario.faults else math.inf
         self._position_due_s = 0.0 if self._logged else math.inf
+
+    @property
+    def now_s(self) -> float:
+        return self.stage.now_s
+
+    @property
+    def ended_migrations(self) -> list[MigrationRecord]:
+        return self.migrations.ended
 
     def run(self) -> None:
         for _ in self.play():

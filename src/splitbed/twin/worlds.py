@@ -40,6 +40,8 @@ class Sums(NamedTuple):
     """Spent computing and sending."""
     task_s: Floats
     """Unfinished tasks, summed over time. In the end this is the sum of all the tasks' latencies."""
+    failed_s: Floats
+    """The part of `task_s` that tasks spent which have since failed."""
 
     def since(self, before: "Sums") -> "Sums":
         return Sums(*map(np.subtract, self, before))

@@ -68,7 +68,7 @@ UE = _record(
     "queued_tasks edge_tasks",
     "cpus compute_power_w power_w draw_w since_s computed_s usual_latency_s "
     # Totals. `closed_s` is the sum of its tasks' end times, less that of their arrival times.
-    "energy_j busy_s latency_s closed_s "
+    "energy_j busy_s failed_s closed_s "
     "compute_left_s bits_left edge_cpus relay_s_per_byte relay_delay_s",
     ("key", "u8"),
 )

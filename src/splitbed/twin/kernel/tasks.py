@@ -72,10 +72,10 @@ def end(w: World, index: int, outcome: int) -> None:
     if task.outcome == COMPLETED:
         ue.completed += 1
         ue.missed += latency_s > task.deadline_s
-        ue.latency_s += latency_s
         ue.usual_latency_s = smoothed_latency_s(ue.usual_latency_s, latency_s)
     else:
         ue.failed += 1
+        ue.failed_s += control.now_s - task.submitted_s
         ue.missed += 1
     ue.closed_s += control.now_s
     control.open_tasks -= 1
