@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from dateutil import parser
 
-from splitbed.scenario.traces.source import problem, shown
+from splitbed.scenario.source import problem, shown
 from splitbed.scenario.traces.table import Table, is_number
 
 _DAY_S = 86_400

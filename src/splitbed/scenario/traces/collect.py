@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from splitbed.scenario.source import MAX_POINTS, problem, shown, too_many_points
 from splitbed.scenario.traces.data import Floats, Track
 from splitbed.scenario.traces.geo import check_degrees, check_metres, distances_m
-from splitbed.scenario.traces.source import MAX_POINTS, problem, shown, too_many_points
 
 MAX_TRACKS = 1_000_000
 _MAX_TIME_S = 1e12

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from splitbed.scenario.base import Point
+from splitbed.scenario.source import problem
 from splitbed.scenario.traces.data import Floats
-from splitbed.scenario.traces.source import problem
 
 # Within this distance of the origin, the projection stretches lengths by at most 0.4 %.
 MAX_REACH_M = 1_000_000

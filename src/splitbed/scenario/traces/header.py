@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from splitbed.scenario.traces.source import problem, shown
+from splitbed.scenario.source import problem, shown
 
 _SEPARATORS = ",;\t| "
 _LETTER = re.compile("[a-df-z]", re.IGNORECASE)  # Numbers may hold an e.

@@ -8,9 +8,9 @@ from xml.parsers import expat
 
 import numpy as np
 
+from splitbed.scenario.source import MAX_LINE_CHARS, chunks, problem, shown
 from splitbed.scenario.traces.collect import Collector
 from splitbed.scenario.traces.data import Track, TrackFile
-from splitbed.scenario.traces.source import MAX_LINE_CHARS, chunks, problem, shown
 
 _MAX_DEPTH = 100
 _SPEED_SAMPLES = 10_000

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from splitbed.scenario.base import Point
+from splitbed.scenario.source import MAX_POINTS, content_lines, problem, shown, too_many_points
 from splitbed.scenario.traces.collect import Collector
 from splitbed.scenario.traces.data import TrackFile
-from splitbed.scenario.traces.source import MAX_POINTS, content_lines, problem, shown, too_many_points
 
 _NS2 = re.compile(
     r'(\$ns_?\s+at\s+(?P<time>\S+)\s+"\s*)?\\?\$node_\((?P<node>\d{1,9})\)\s+'

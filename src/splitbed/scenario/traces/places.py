@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from splitbed.scenario.source import problem
 from splitbed.scenario.traces.clock import clock_for
 from splitbed.scenario.traces.collect import Collector
 from splitbed.scenario.traces.data import Floats, TrackFile
 from splitbed.scenario.traces.geo import check_degrees, check_metres, refuse_degrees_as_metres
-from splitbed.scenario.traces.source import problem
 from splitbed.scenario.traces.table import Table
 
 MAX_SITES = 1_000_000

@@ -13,10 +13,10 @@ from splitbed.scenario.base import Point
 from splitbed.scenario.document import Key, dotted
 from splitbed.scenario.mobility import Mobility
 from splitbed.scenario.model import Scenario
+from splitbed.scenario.source import problem
 from splitbed.scenario.traces.data import Journey, Traces, Track, TrackFile
 from splitbed.scenario.traces.geo import check_reach, project
 from splitbed.scenario.traces.read import read_rates, read_tracks
-from splitbed.scenario.traces.source import problem
 
 
 def load_traces(scenario: Scenario, where: Callable[[Key], str] = dotted) -> Traces:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from splitbed.scenario.source import MAX_POINTS, content_lines, problem, shown, too_many_points
 from splitbed.scenario.traces.clock import clock_for
 from splitbed.scenario.traces.data import Floats, RateTrace
-from splitbed.scenario.traces.source import MAX_POINTS, content_lines, problem, shown, too_many_points
 from splitbed.scenario.traces.table import Table
 
 _PACKET_BITS = 1_500 * 8

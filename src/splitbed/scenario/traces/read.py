@@ -5,13 +5,13 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from splitbed.scenario.source import COMMENT, problem, shown, text_lines
 from splitbed.scenario.traces.data import RateTrace, TrackFile
 from splitbed.scenario.traces.header import Column, Header, find_header, split_lines
 from splitbed.scenario.traces.markup import read_markup
 from splitbed.scenario.traces.movements import read_bonnmotion, read_ns2
 from splitbed.scenario.traces.places import Sites, read_csv_sites, read_csv_tracks
 from splitbed.scenario.traces.rates import read_mahimahi, read_rate_table
-from splitbed.scenario.traces.source import COMMENT, problem, shown, text_lines
 from splitbed.scenario.traces.table import Table, is_number
 
 _HEAD_LINES, _HEAD_CHARS = 100, 4_000

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from splitbed.errors import InputError
+from splitbed.scenario.source import COMMENT, problem, shown, text_lines
 from splitbed.scenario.traces.header import Header, split_lines
-from splitbed.scenario.traces.source import COMMENT, problem, shown, text_lines
 
 _MINUS = "\N{MINUS SIGN}"
 _SPACING = " '\N{RIGHT SINGLE QUOTATION MARK}"

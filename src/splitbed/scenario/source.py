@@ -1,4 +1,4 @@
-"""Opens trace files, gzipped or not, within limits."""
+"""Opens users' traces and tables, gzipped or not, within limits."""
 
 import gzip
 import io
@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from splitbed.errors import InputError
@@ -15,7 +16,8 @@ MAX_POINTS = 20_000_000
 MAX_BYTES = 8_000_000_000
 # BonnMotion keeps a node's whole journey on one line.
 MAX_LINE_CHARS = 20_000_000
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 17
+_HEAD_LINES, _HEAD_CHARS = 100, 20_000
 # Not a spreadsheet's #N/A or #DIV/0!, nor an id such as #7.
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|\d+[,;\t])")
 
@@ -74,6 +76,18 @@ def text_lines(path: Path, limit: int = MAX_LINE_CHARS) -> Iterator[str]:
                 if len(line) == MAX_LINE_CHARS:
                     raise problem(path, number, f"over {MAX_LINE_CHARS:,} characters long; shorten the trace")
                 yield line
+
+
+def head(path: Path) -> list[str]:
+    """The first lines, which must show what kind of file it is."""
+    lines = list(islice(text_lines(path, _HEAD_CHARS), _HEAD_LINES))
+    if not "".join(lines).strip():
+        raise problem(path, 1, "the file is empty; check that the export finished")
+    if lines[0].startswith("PK\x03\x04"):
+        raise problem(path, 1, "unknown format: a workbook or zip archive; save it as CSV or unpack it")
+    if "\0" in "".join(lines):
+        raise problem(path, 1, "unknown format: not text; save it as CSV")
+    return lines
 
 
 def content_lines(path: Path) -> Iterator[tuple[int, str]]:
