@@ -142,3 +142,20 @@ def test_paths_at_home_are_saved_with_a_tilde_and_load_back(home, write, tmp_pat
     dumped = dump_scenario(scenario)
     assert dumped.count("~/") == {"account": 4, ".": 5}[home]
     assert load_scenario(write("other.yaml", dumped)) == scenario
+
+
+@pytest.mark.parametrize("name", examples())
+def test_a_loaded_scenario_loads_again_unchanged(name):
+    scenario = load_scenario(name)
+    assert load_scenario(scenario) == scenario
+
+
+def test_a_dict_is_a_scenario_and_is_left_alone(write, monkeypatch, problems):
+    monkeypatch.chdir(write("walk.csv", "t,x,y\n0,0,0\n9,9,0\n").parent)
+    given = {"nodes": [{"name": "edge", "role": "edge"}], "ues": [{"mobility": {"trace": "walk.csv"}}]}
+    (group,) = load_scenario(given, {"ues.0.count": 3}).ues
+    assert group.count == 3 and group.mobility.trace.is_absolute()
+    assert given["ues"] == [{"mobility": {"trace": "walk.csv"}}]
+    given["radio"] = given
+    assert "hold itself" in problems(load_scenario, given)[0]
+    assert "give a name" in problems(load_scenario, None)[0]

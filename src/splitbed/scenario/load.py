@@ -19,6 +19,7 @@ from splitbed.scenario.validate import salvage
 
 __all__ = [
     "Draft",
+    "Source",
     "check_fault",
     "draft_scenario",
     "dump_scenario",
@@ -26,6 +27,9 @@ __all__ = [
     "load_scenario",
     "map_paths",
 ]
+
+Source = str | Path | Mapping[str, Any] | Scenario
+"""A built-in name, a file, the content of such a file, or a loaded scenario."""
 
 _STAND_INS = {
     "nodes": {"name": "unreadable", "role": "edge"},
@@ -48,11 +52,11 @@ def examples() -> dict[str, Path]:
     return {path.stem: path for path in sorted((Path(__file__).parent / "examples").glob("*.yaml"))}
 
 
-def load_scenario(source: str | Path, overrides: Mapping[str, Any] = {}) -> Scenario:
-    """Read a file or a built-in scenario, or raise InputError with all of its problems.
+def load_scenario(source: Source, overrides: Mapping[str, Any] = {}) -> Scenario:
+    """Read and check a scenario, or raise InputError with all of its problems.
 
     `overrides` replace values by dotted key, such as `agents.partition` or `ues.0.count`. Paths come out
-    absolute: those in the file are relative to it, and those in overrides to the working directory.
+    absolute: those in the file are relative to it, and the others to the working directory.
     """
     draft = draft_scenario(source, overrides)
     if draft.document.problems or draft.scenario is None:
@@ -78,23 +82,32 @@ def _without_unused(dumped: Any, source: Any) -> Any:
     }
 
 
-def draft_scenario(source: str | Path, overrides: Mapping[str, Any] = {}) -> Draft:
+def draft_scenario(source: Source, overrides: Mapping[str, Any] = {}) -> Draft:
     """As load_scenario, but raises only if the file is too broken for any further check."""
+    document = _document(source)
+    version = document.data["version"] = scalar(str(document.data.get("version", FORMAT_VERSION)))
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
+        cause = f"format {version} is newer than the {FORMAT_VERSION} that this splitbed reads"
+        raise InputError(f"{document.where(('version',))}: {cause}; upgrade splitbed")
+    for name, value in overrides.items():
+        _override(document, name, value)
+    written = salvage(document, ScenarioFile, _STAND_INS)
+    return Draft(document, written and _resolve(document, written))
+
+
+def _document(source: Source) -> Document:
+    if isinstance(source, Scenario | Mapping):
+        return Document("scenario", Path.cwd(), from_working_directory(source, ()))
+    if not isinstance(source, str | Path):
+        raise InputError(f"{type(source).__name__} is no scenario; give a name, a path, a dict or a Scenario")
     path = _find(source)
     document = read_document(path, str(source))
     if not isinstance(document.data, dict):
         raise InputError(
             f"{source}: holds no `key: value` pairs; `splitbed examples` lists files to start from"
         )
-    version = document.data["version"] = scalar(str(document.data.get("version", FORMAT_VERSION)))
-    if isinstance(version, int | float) and version > FORMAT_VERSION:
-        cause = f"format {version} is newer than the {FORMAT_VERSION} that this splitbed reads"
-        raise InputError(f"{document.where(('version',))}: {cause}; upgrade splitbed")
     document.data = {"name": path.stem[:200]} | document.data
-    for name, value in overrides.items():
-        _override(document, name, value)
-    written = salvage(document, ScenarioFile, _STAND_INS)
-    return Draft(document, written and _resolve(document, written))
+    return document
 
 
 def _find(source: str | Path) -> Path:
@@ -122,7 +135,6 @@ def _override(document: Document, name: str, value: Any) -> None:
             document.report(key, f"{dotted(key[:depth]) or 'the file'} {problem}")
             return
         if depth == len(key) - 1:
-            value = value.model_dump() if isinstance(value, BaseModel) else value
             holder[part] = from_working_directory(value, key)
         elif isinstance(holder, dict) and holder.get(part) is None:
             holder[part] = {} if isinstance(key[depth + 1], str) else []

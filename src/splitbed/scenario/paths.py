@@ -1,12 +1,14 @@
 """The files that a scenario refers to, including those named inside strings."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from splitbed.errors import InputError
 from splitbed.scenario.base import FilePath, parts
-from splitbed.scenario.document import Key
+from splitbed.scenario.document import MAX_DEPTH, Key
 from splitbed.scenario.keys import annotation_at
 from splitbed.scenario.model import SLOTS, Agents, Scenario, ScenarioFile
 from splitbed.scenario.specs import Rewrite, map_spec, without_home
@@ -53,7 +55,11 @@ def _with_tilde(path: Path) -> Path:
 
 def from_working_directory(value: Any, key: Key) -> Any:
     """Copy raw data meant for `key` with its paths made absolute, out of reach of the file's folder."""
-    if isinstance(value, dict):
+    if len(key) > MAX_DEPTH:
+        raise InputError(f"{key[0]}: nested over {MAX_DEPTH} levels deep; check that it does not hold itself")
+    if isinstance(value, BaseModel):
+        value = value.model_dump(warnings=False)
+    if isinstance(value, Mapping):
         return {name: from_working_directory(item, (*key, name)) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [from_working_directory(item, (*key, index)) for index, item in enumerate(value)]
