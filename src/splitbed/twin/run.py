@@ -33,9 +33,10 @@ def run_twin(
     out: Path | None,
     overheads: Overheads = DEFAULT_OVERHEADS,
     report: bool = True,
+    agents: Mapping[Slot, AnyAgent] = {},
 ) -> Path:
     """Write a run folder and return its path. Ctrl-C keeps the results so far."""
-    twin = Twin(scenario, profile, overheads=overheads, logged=True)
+    twin = Twin(scenario, profile, agents, overheads, logged=True)
     tasks = TaskRecords(twin, _image_names(scenario))
     folder = RunFolder.create(out, scenario, profile, RUNTIME)
     with _interruption() as interruption:
