@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from splitbed.control.api import PartitionDecision as PartitionDecision
     from splitbed.control.api import PartitionObservation as PartitionObservation
     from splitbed.errors import InputError as InputError
-    from splitbed.experiments.compare.comparing import compare as compare
+    from splitbed.experiments.compare import compare as compare
     from splitbed.results.loading import load_run as load_run
     from splitbed.scenario.load import load_scenario as load_scenario
     from splitbed.scenario.model import Scenario as Scenario
@@ -39,7 +39,7 @@ _MODULES = {
     "PartitionObservation": "control.api",
     "Profile": "world.profile",
     "Scenario": "scenario.model",
-    "compare": "experiments.compare.comparing",
+    "compare": "experiments.compare",
     "load_run": "results.loading",
     "load_scenario": "scenario.load",
     "make_agent": "agents.loading",

@@ -139,3 +139,82 @@ def test_an_unreadable_checkpoint_is_refused_by_name(content, message, tmp_path,
     (tmp_path / "bad.safetensors").write_bytes(content)
     with pytest.raises(InputError, match=f"bad.safetensors.*{message}"):
         make_agent("offload", f"poadq:{tmp_path}/bad.safetensors", scenario, profile)
+
+
+def test_a_class_serves_in_place_of_a_name(scenario, profile):
+    class Drawn(splitbed.PartitionAgent):
+        def decide(self, observation):
+            return self.context.rng.random()
+
+    named = make_agent("partition", "random", scenario, profile)
+    assert make_agent("partition", Drawn, scenario, profile).decide(None) == named.context.rng.random()
+    with pytest.raises(InputError, match="'Drawn' is for the partition slot"):
+        make_agent("offload", Drawn, scenario, profile)
+
+
+COUNTING = """
+from __future__ import annotations
+import dataclasses, importlib
+from splitbed import MigrationAgent, PartitionAgent
+{early}
+
+@dataclasses.dataclass
+class Note:
+    size: int
+
+class Counts:
+    def decide(self, observation):
+        {late}
+        seen.append(Note(1))
+        return len(seen)
+
+class Cuts(Counts, PartitionAgent): pass
+class Moves(Counts, MigrationAgent): pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        ("seen = []", ""),
+        ("from tally import seen", ""),
+        ("", "from tally import seen"),
+        ("", "seen = importlib.import_module('tally').seen"),
+        ("", "seen = __import__('tally').seen"),
+        ("import kit.inner.tally", "seen = kit.inner.tally.seen"),
+        ("import kit.inner.tally as deep", "seen = deep.seen"),
+        ("", "from kit.inner import tally; seen = tally.seen"),
+        ("from kit import *", ""),
+    ],
+)
+def test_no_two_agents_share_a_module_beside_their_file(early, late, tmp_path, scenario, profile):
+    (tmp_path / "kit" / "inner").mkdir(parents=True)
+    (tmp_path / "kit" / "__init__.py").write_text("from .inner.tally import seen")
+    for folder in (tmp_path, tmp_path / "kit" / "inner"):
+        (folder / "tally.py").write_text("seen = []")
+    (tmp_path / "both.py").write_text(COUNTING.format(early=early, late=late))
+    agents = [
+        make_agent(slot, f"{tmp_path}/both.py:{name}", scenario, profile)
+        for slot, name in [("partition", "Cuts"), ("migration", "Moves"), ("partition", "Cuts")]
+    ]
+    assert [agent.decide(None) for agent in agents * 2] == [1, 1, 1, 2, 2, 2]
+
+
+def test_each_agent_gets_the_module_in_its_own_folder(tmp_path, scenario, profile):
+    for cut in (1, 2):
+        folder = tmp_path / str(cut)
+        folder.mkdir()
+        (folder / "tuning.py").write_text(f"CUT = {cut}")
+        (folder / "numpy.py").write_text("raise ValueError('this hides a library')")
+        (folder / "mine.py").write_text("import numpy, tuning" + MINE.replace("or 1", "or tuning.CUT"))
+        assert make_agent("partition", f"{folder}/mine.py", scenario, profile).decide(None).cut == cut
+        # As a user's script may have done.
+        __import__("tuning")
+    del sys.modules["tuning"]
+
+
+def test_a_library_can_still_find_a_module_beside_the_file_by_name(tmp_path, scenario, profile):
+    (tmp_path / "saved_classes.py").write_text("class Net: cut = 2")
+    loads = "import pickle, saved_classes\nNet = pickle.loads(b'csaved_classes\\nNet\\n.')"
+    (tmp_path / "mine.py").write_text(loads + MINE.replace("or 1", "or Net.cut"))
+    assert make_agent("partition", f"{tmp_path}/mine.py", scenario, profile).decide(None).cut == 2

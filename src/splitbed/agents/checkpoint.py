@@ -46,8 +46,9 @@ class Checkpoint:
             raise InputError(f"it was trained for {' and '.join(wrong)}")
 
 
-def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+def save_checkpoint(checkpoint: Checkpoint, path: str | Path) -> None:
     """A reader, or a crash, meets either the old file or the whole new one."""
+    path = Path(path).expanduser()
     record = {key: value for key, value in vars(checkpoint).items() if key != "tensors"}
     metadata = {"splitbed": json.dumps({"format": FORMAT_VERSION, **record})}
     tensors = {name: np.require(tensor, requirements="C") for name, tensor in checkpoint.tensors.items()}
@@ -56,7 +57,8 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     partial.replace(path)
 
 
-def load_checkpoint(path: Path) -> Checkpoint:
+def load_checkpoint(path: str | Path) -> Checkpoint:
+    path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"checkpoint {path} does not exist")
     try:

@@ -1,12 +1,9 @@
 """Turns the name of an agent into an instance."""
 
 import difflib
-import hashlib
-import importlib.util
 import inspect
 import pkgutil
 import re
-import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from splitbed.agents import private_modules
 from splitbed.agents.registry import BUILT_IN, installed
 from splitbed.control.api import Agent, Context
 from splitbed.errors import InputError
@@ -28,8 +26,8 @@ _FILE_SPEC = re.compile(r"(?P<file>[^:]+\.py)(:(?P<name>[^:]*)(:(?P<argument>.*)
 _AGENT_STREAM = 0xA6E27
 
 
-def make_agent(slot: Slot, spec: str, scenario: Scenario, profile: Profile) -> AnyAgent:
-    """Make the agent that `spec` names: NAME, NAME:ARGUMENT or file.py:Class[:ARGUMENT].
+def make_agent(slot: Slot, spec: str | type[AnyAgent], scenario: Scenario, profile: Profile) -> AnyAgent:
+    """Make the agent that `spec` names: NAME, NAME:ARGUMENT, file.py:Class[:ARGUMENT] or a class.
 
     NAME is a built-in agent or an entry point. Raises `InputError` if it cannot serve this slot and scenario.
     """
@@ -38,26 +36,29 @@ def make_agent(slot: Slot, spec: str, scenario: Scenario, profile: Profile) -> A
     try:
         return agent_class(Context(scenario, profile, rng, argument))
     except InputError as error:
-        raise InputError(*(f"{slot} agent {spec!r}: {problem}" for problem in error.problems)) from error
+        raise InputError(
+            *(f"{slot} agent {_shown(spec)}: {problem}" for problem in error.problems)
+        ) from error
     except (Exception, SystemExit) as error:
-        raise InputError(f"{slot} agent {spec!r} failed to start: {describe_failure(error)}") from error
+        raise InputError(f"{slot} agent {_shown(spec)} failed to start: {describe_failure(error)}") from error
 
 
-def find_agent(spec: str, slot: Slot | None = None) -> tuple[type[AnyAgent], str | None]:
+def find_agent(spec: str | type[AnyAgent], slot: Slot | None = None) -> tuple[type[AnyAgent], str | None]:
     """The class that `spec` names, and its argument. With a slot, an agent of another slot is refused."""
-    spec = spec.strip()
-    if match := _FILE_SPEC.fullmatch(spec):
-        found, argument = _from_file(Path(match["file"]).expanduser(), match["name"]), match["argument"]
+    if not isinstance(spec, str):
+        found, argument = spec, None
+    elif match := _FILE_SPEC.fullmatch(spec.strip()):
+        found, argument = _from_file(Path(match["file"]).expanduser(), match["name"], slot), match["argument"]
     else:
-        name, _, argument = spec.partition(":")
+        name, _, argument = spec.strip().partition(":")
         found = _from_name(name, argument, slot)
     if not _is_agent(found):
         raise InputError(
-            f"{spec!r} is not an agent: subclass splitbed.PartitionAgent, OffloadAgent or MigrationAgent "
-            "and define decide(); `splitbed agent new` writes an example"
+            f"{_shown(spec)} is not an agent: subclass splitbed.PartitionAgent, OffloadAgent or "
+            "MigrationAgent and define decide(); `splitbed agent new` writes an example"
         )
     if slot is not None and found.slot != slot:
-        raise InputError(f"{spec!r} is for the {found.slot} slot, not {slot}; {_choices(slot)}")
+        raise InputError(f"{_shown(spec)} is for the {found.slot} slot, not {slot}; {_choices(slot)}")
     return found, argument or None
 
 
@@ -65,8 +66,14 @@ def describe_failure(error: BaseException) -> str:
     """An exception from a user's code in one line, with the place that raised it."""
     if isinstance(error, SyntaxError):
         return without_home(f"SyntaxError: {error.msg} ({error.filename}, line {error.lineno})")
-    frame = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    # A failed import is the fault of the line that asked for it.
+    frame = next((f for f in reversed(frames) if f.filename != private_modules.__file__), frames[-1])
     return without_home(f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})")
+
+
+def _shown(spec: object) -> str:
+    return repr(getattr(spec, "__name__", spec))
 
 
 def _is_agent(found: object) -> bool:
@@ -99,8 +106,8 @@ def _from_name(name: str, argument: str, slot: Slot | None) -> Any:
         raise InputError(f"agent {name!r} ({offered[name]}) failed: {describe_failure(error)}") from error
 
 
-def _from_file(path: Path, name: str | None) -> Any:
-    module = _import_file(path)
+def _from_file(path: Path, name: str | None, slot: Slot | None) -> Any:
+    module = _import_file(path, slot)
     if name and hasattr(module, name):
         return getattr(module, name)
     own = [
@@ -112,20 +119,11 @@ def _from_file(path: Path, name: str | None) -> Any:
     raise InputError(f"{path} {problem}; its agents: {', '.join(own) or 'none'}")
 
 
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, slot: Slot | None) -> ModuleType:
     if not path.is_file():
         raise InputError(f"agent file {path} does not exist; `splitbed agent new` writes one")
     path = path.resolve()
-    name = f"splitbed_agent_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # As for a script, modules beside the file can be imported; last, so that they hide no library.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
     try:
-        # From source, since cached bytecode would hide an edit made within a second of the last swap.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        return private_modules.run_privately(path, slot)
     except (Exception, SystemExit) as error:
         raise InputError(f"agent file {path} failed to load: {describe_failure(error)}") from error
-    return module

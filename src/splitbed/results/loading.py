@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 import pandas as pd
@@ -15,6 +15,9 @@ from splitbed.results.records import Totals
 from splitbed.results.tables import TABLES, read_table
 from splitbed.scenario.model import Scenario
 from splitbed.world.profile import Profile
+
+if TYPE_CHECKING:
+    from splitbed.results.summary import Summary
 
 T = TypeVar("T")
 
@@ -39,6 +42,13 @@ class Run:
     @cached_property
     def completed(self) -> pd.DataFrame:
         return self.tasks[self.tasks.status == "completed"]
+
+    @cached_property
+    def summary(self) -> "Summary":
+        """The figures of summary.json, worked out from the records."""
+        from splitbed.results.summary import summarise
+
+        return summarise(self)
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {len(self.tasks)} tasks in the {self.provenance.runtime} runtime>"

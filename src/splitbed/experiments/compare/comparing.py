@@ -1,15 +1,12 @@
-"""`splitbed.compare`, and the two ways to a comparison that it shares with the command."""
+"""The two ways to a comparison: running a sweep, and reading saved runs."""
 
 import os
 import signal
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from splitbed.errors import InputError
 from splitbed.experiments.compare import folder as folders
@@ -22,7 +19,7 @@ from splitbed.results.comparison.metrics import why_left_out
 from splitbed.results.loading import read_scenario
 from splitbed.runtimes.driver.launch import runtime_problems
 from splitbed.runtimes.driver.testbed import Options
-from splitbed.scenario.load import examples
+from splitbed.scenario.load import Source, examples
 
 DEFAULT_SEEDS = 5
 
@@ -49,62 +46,23 @@ class Saved:
     crashes: int = 0
 
 
-def compare(
-    source: str | Path | Sequence[str | Path],
-    *,
-    agents: Mapping[str, str | Sequence[str]] = {},
-    sweep: Mapping[str, Any] = {},
-    seeds: int | Sequence[int] | None = None,
-    runtime: str | None = None,
-    out: str | Path | None = None,
-    baseline: str | None = None,
-    labels: Mapping[str, str] = {},
-    jobs: int | None = None,
-    context: str | None = None,
-) -> pd.DataFrame:
-    """Run every combination of agents, swept values and seeds, and compare them.
-
-    Args:
-        source: A scenario; or run folders, which are compared without running anything.
-        agents: The agents to try in each slot, as in `{"migration": ["never", "nearest"]}`.
-        sweep: The values to try for each dotted scenario key. A lone value just sets the key.
-        seeds: A count N for the seeds 1 to N, or the seeds themselves. Default: 5.
-        runtime: twin (the default), local, docker or k8s.
-        out: Where the runs, tables, figures and report go. Naming it again resumes.
-        baseline: What the others are paired with. Default: the first.
-        labels: What to call agents in tables and figures, as in `{"nearest": "Greedy-SP"}`.
-        jobs: Twin runs at once. Default: one a core.
-        context: The Kubernetes context.
-
-    Returns:
-        A row for each agent and setting: each metric's mean over seeds, and in METRIC_ci half its 95 %
-        interval. `attrs["report"]` is the report's path. The report's notes are raised as warnings.
-    """
-    sources = [source] if isinstance(source, str | Path) else list(source)
-    request = Sweep(agents, sweep, seeds, runtime, context, jobs)
-    saved = make_comparison(sources, request, Path(out).expanduser() if out else None, baseline, labels)
-    for note in saved.comparison.notes:
-        warnings.warn(note, stacklevel=2)
-    table = saved.comparison.table()
-    table.attrs["report"] = str(saved.report)
-    return table
-
-
 def make_comparison(
-    sources: Sequence[str | Path],
+    sources: Sequence[Source],
     sweep: Sweep,
     out: Path | None,
     baseline: str | None,
     labels: Mapping[str, str] = {},
     progress: Progress = lambda *_: None,
 ) -> Saved:
-    paths = [Path(source).expanduser() for source in sources]
+    paths = [Path(source).expanduser() for source in sources if isinstance(source, str | Path)]
     design = partial(lay_out, baseline=baseline, titles=labels)
-    if not paths:
+    if not sources:
         raise InputError("nothing to compare; give a scenario or run folders")
     # A folder of results may share its name with a built-in scenario.
-    is_scenario = not folders.holds_runs(paths[0]) or (sweep != Sweep() and str(sources[0]) in examples())
-    if len(paths) == 1 and is_scenario:
+    is_scenario = (
+        not paths or not folders.holds_runs(paths[0]) or (sweep != Sweep() and str(sources[0]) in examples())
+    )
+    if len(sources) == 1 and is_scenario:
         return _run_sweep(sources[0], sweep, out, design, progress)
     runs, missing = folders.find_runs(paths)
     if sweep != Sweep():
@@ -120,7 +78,7 @@ def make_comparison(
 
 
 def _run_sweep(
-    source: str | Path,
+    source: Source,
     sweep: Sweep,
     out: Path | None,
     design: Callable[[list[Trial]], Design],

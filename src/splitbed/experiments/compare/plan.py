@@ -18,7 +18,7 @@ from splitbed.errors import InputError
 from splitbed.results.comparison.design import AGENT_KEYS, flatten
 from splitbed.runtimes.driver.bundling import with_its_modules
 from splitbed.runtimes.prepare import Prepared, prepare
-from splitbed.scenario.load import load_scenario
+from splitbed.scenario.load import Source, load_scenario
 from splitbed.scenario.model import SLOTS
 
 MAX_RUNS = 10_000
@@ -70,7 +70,7 @@ def seeds_of(seeds: int | Sequence[int], axes: Mapping[str, list[Any]]) -> list[
     return list(dict.fromkeys(map(int, listed)))
 
 
-def plan(source: str | Path, axes: Mapping[str, list[Any]], runtime: str) -> list[Cell]:
+def plan(source: Source, axes: Mapping[str, list[Any]], runtime: str) -> list[Cell]:
     combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     # A mistyped key should not have to wait for a model to be profiled.
     _for_all(load_scenario, source, combinations)
@@ -90,7 +90,7 @@ def plan(source: str | Path, axes: Mapping[str, list[Any]], runtime: str) -> lis
     return list(cells.values())
 
 
-def _for_all(load: Callable[..., T], source: str | Path, combinations: list[dict[str, Any]]) -> list[T]:
+def _for_all(load: Callable[..., T], source: Source, combinations: list[dict[str, Any]]) -> list[T]:
     loaded, problems = [], []
     for overrides in combinations:
         try:

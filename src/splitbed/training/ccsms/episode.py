@@ -79,9 +79,9 @@ def play(scenario: Scenario, profile: Profile, policy: Policy) -> Episode:
         try:
             seen = questions.send(decision)
         except StopIteration:
-            return Episode(scenario, profile, take_tasks(twin), twin.migrations.ended, failures)
+            return Episode(scenario, profile, take_tasks(twin), twin.ended_migrations, failures)
         for ue in (twin.protocol.failures > counted).nonzero()[0].tolist():
-            failures.append((ue, twin.stage.now_s - _JUST_BEFORE_S))
+            failures.append((ue, twin.now_s - _JUST_BEFORE_S))
             counted[ue] += 1
         decision = policy(seen) if isinstance(seen, MigrationObservation) else None
 
