@@ -100,9 +100,33 @@ def test_an_old_owner_that_writes_again(history, problems):
     assert problems() == ["UE 0: a-0 used epoch 0 after a later owner wrote"]
 
 
-def test_overlapping_tenures(history, problems):
-    history.ownership[2].time_s = 2.5
-    assert problems() == ["UE 0: two owners at 2.010 s: b-0 took its state before a-0 let go"]
+@pytest.mark.parametrize("skew_s", [-0.2, 0.2, 30])
+def test_clocks_that_differ_make_no_second_owner(history, problems, skew_s):
+    for change in history.ownership:
+        change.time_s += skew_s if change.service == "a-0" else -skew_s
+    assert problems() == []
+
+
+@pytest.mark.parametrize("skew_s", [-0.2, 0, 0.2])
+def test_an_old_owner_that_takes_the_state_back(history, problems, skew_s):
+    history.ownership.append(owns(2.02, "acquired", "a-0", 0))
+    history.ownership[3].time_s += skew_s
+    assert problems() == ["UE 0: two owners: b-0 took epoch 1, but a-0 never let go of epoch 0"]
+
+
+def test_two_services_that_acquire_one_epoch(history, problems):
+    history.ownership += [owns(3, "acquired", "b-1", 1), owns(3.1, "released", "b-1", 1)]
+    assert problems() == ["UE 0: two owners in epoch 1: b-0, b-1"]
+
+
+def test_one_missing_release_is_found_among_many_moves(history, problems):
+    history.ownership = [change for change in history.ownership if change.ue == 1 or change.epoch == 0]
+    for epoch in range(1, 10_001):
+        service, skew_s = f"b-{epoch - 1}", 0.2 * (-1) ** epoch
+        history.ownership.append(owns(2 + epoch / 100 + skew_s, "acquired", service, epoch))
+        if epoch != 7_000:
+            history.ownership.append(owns(2.009 + epoch / 100 + skew_s, "released", service, epoch))
+    assert problems() == ["UE 0: two owners: b-7000 took epoch 7001, but b-6999 never let go of epoch 7000"]
 
 
 @pytest.mark.parametrize("declared_dead", [False, True])

@@ -4,11 +4,8 @@ It sets what the UEs saw against what the services held, and trusts no counter o
 """
 
 import itertools
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -112,36 +109,19 @@ def _epochs(run: Run) -> Iterator[str]:
         yield f"UE {write['ue']}: {write['service']} used epoch {write['epoch']} after a later owner wrote"
 
 
-@dataclass
-class _Tenure:
-    service: str
-    start_s: float
-    end_s: float = math.inf
-
-
-def _read_tenures(changes: list[dict[Any, Any]]) -> list[_Tenure]:
-    tenures = []
-    holding: dict[str, _Tenure] = {}
-    for change in changes:
-        service = change["service"]
-        if change["change"] == "acquired" and service not in holding:
-            holding[service] = _Tenure(service, change["time_s"])
-            tenures.append(holding[service])
-        elif change["change"] == "released" and service in holding:
-            holding.pop(service).end_s = change["time_s"]
-    return tenures
-
-
 def _tenures(run: Run) -> Iterator[str]:
+    """Owners follow one another by epoch. Clocks differ, so times order only a service's own records."""
+    changes = run.ownership.sort_values("time_s", kind="stable")
+    changes = changes.assign(step=changes.change.eq("acquired") * 2 - 1)
+    tenures = changes.groupby(["ue", "epoch", "service"]).step.agg(["sum", "last"]).reset_index()
+    tenures["successor"] = tenures.groupby("ue").service.shift(-1)
+    tenures["next_epoch"] = tenures.groupby("ue").epoch.shift(-1, fill_value=-1)
     # A dead service cannot log its release. The epoch rules show whether it wrote after its successor.
-    dead = set(run.events.subject[run.events.kind == "recovery"])
-    for ue, changes in run.ownership.sort_values("time_s", kind="stable").groupby("ue"):
-        owners: list[_Tenure] = []
-        for tenure in _read_tenures(changes.to_dict("records")):
-            owners = [owner for owner in owners if owner.end_s > tenure.start_s and owner.service not in dead]
-            if owners and tenure.end_s > tenure.start_s:
-                yield (
-                    f"UE {ue}: two owners at {tenure.start_s:.3f} s: "
-                    f"{tenure.service} took its state before {owners[-1].service} let go"
-                )
-            owners.append(tenure)
+    dead = tenures.service.isin(run.events.subject[run.events.kind == "recovery"])
+    held = (tenures["sum"] > 0) & (tenures["last"] > 0) & ~dead
+    followed = (tenures.next_epoch > tenures.epoch) & (tenures.successor != tenures.service)
+    for tenure in tenures[held & followed].to_dict("records"):
+        yield (
+            f"UE {tenure['ue']}: two owners: {tenure['successor']} took epoch {tenure['next_epoch']}, "
+            f"but {tenure['service']} never let go of epoch {tenure['epoch']}"
+        )
