@@ -2,23 +2,25 @@
 
 import csv
 import json
+import resource
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from pandas.testing import assert_frame_equal
 from results.histories import PROFILE, History, failed_task, scenario, task, totals
 
-from splitbed.errors import InputError
-from splitbed.results.folder import RunFolder, check_out
+from splitbed.errors import InputError, RunError
+from splitbed.results.folder import RunFolder, check_out, write_results
 from splitbed.results.history import check_history
 from splitbed.results.loading import load_run
 from splitbed.results.records import EventRecord, TaskRecord
 from splitbed.results.summary import summarise
-from splitbed.results.tables import to_table
+from splitbed.results.tables import read_table, to_table
 
 SAMPLE = Path(__file__).parent / "sample-run"
 
@@ -47,6 +49,51 @@ def test_a_killed_run_keeps_its_whole_rows_and_is_not_valid(tmp_path):
     run = load_run(tmp_path)
     assert run.tasks.task_id.tolist() == ["0-0", "0-1"]
     assert not summarise(run).valid
+
+
+def test_a_row_may_be_torn_at_any_byte(tmp_path):
+    create(tmp_path).add([task(0, 0, image='a\n"b"'), task(0, 1, image='猫,\n"c"\nd')])
+    content = (tmp_path / "tasks.csv").read_bytes()
+    start = content.index(b"0-1,")
+    for end in [*range(start, start + 24), len(content) - 1]:
+        (tmp_path / "tasks.csv").write_bytes(content[:end])
+        assert read_table(tmp_path, TaskRecord, finished=False).image.tolist() == ['a\n"b"']
+
+
+@contextmanager
+def room_for(size_bytes):
+    """Has the kernel refuse to let any file grow past this size."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_full_disk_gives_one_error_and_keeps_the_results_so_far(tmp_path):
+    folder = create(tmp_path)
+    with room_for(5_000):
+        with pytest.raises(RunError, match=f"results saved until then.*splitbed report {tmp_path}") as first:
+            folder.add(task(0, n) for n in range(500))
+        with pytest.raises(RunError) as second:
+            folder.finish(totals())
+    assert second.value is first.value
+    summary = write_results(load_run(tmp_path), report=False)
+    assert (summary.valid, 30 < summary.tasks.completed < 50) == (False, True)
+
+
+def test_a_disk_too_full_for_the_report_keeps_the_whole_run(tmp_path):
+    with room_for(100_000), pytest.raises(RunError, match="splitbed report"):
+        History().save(tmp_path, report=True)
+    assert load_run(tmp_path).summary.valid
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_a_disk_too_full_to_begin_leaves_no_folder(tmp_path):
+    with room_for(100), pytest.raises(RunError, match="Free some space"):
+        create(tmp_path / "run")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_users_text_stays_text_and_reads_back(tmp_path):

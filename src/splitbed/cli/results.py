@@ -38,5 +38,7 @@ def report(path: RunPath) -> None:
     try:
         write_results(run)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Copy the run to a folder you can write to.") from error
+        raise InputError(
+            f"{path}: {error.strerror}. Copy the run to a folder you can write to, with 10 MB free."
+        ) from error
     typer.echo(run.path / "report.html")

@@ -4,16 +4,17 @@ import contextlib
 import itertools
 import os
 import re
+import shlex
 import shutil
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from splitbed.errors import InputError
+from splitbed.errors import InputError, RunError
 from splitbed.results.loading import Run, load_run
 from splitbed.results.provenance import this_run
 from splitbed.results.records import Record, Totals
@@ -52,8 +53,11 @@ def _default_paths(name: str) -> Iterable[Path]:
 def write_json(path: Path, value: object) -> None:
     """Replace the file in one step, so that it is never seen half written."""
     partial = path.with_suffix(".partial")
-    partial.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
-    partial.replace(path)
+    try:
+        partial.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _claim(path: Path, marker: str) -> bool:
@@ -91,25 +95,36 @@ def write_results(run: Run, report: bool = True) -> Summary:
 
 
 class RunFolder:
-    """Use `create`, `add` records from any thread, and end with `finish` or `discard`."""
+    """Use `create`, `add` records from any thread, and end with `finish` or `discard`.
+
+    Once a write has failed, as on a full disk, `add` and `finish` write no more and raise the same RunError.
+    """
 
     def __init__(self, path: Path, made: list[Path]) -> None:
         self.path = path
         self._made = made
-        self._writers = {kind: TableWriter(path, kind) for kind in TABLES}
+        self._writers: dict[type[Record], TableWriter] = {}
+        self._failure: RunError | None = None
         self._lock = threading.Lock()
 
     @classmethod
     def create(cls, out: Path | None, scenario: Scenario, profile: Profile, runtime: str) -> Self:
         path, made = claim_folder(out, scenario.name, "run.json")
-        write_json(path / "run.json", this_run(runtime))
-        (path / "profile.json").write_text(profile.to_json(), encoding="utf-8")
-        (path / "scenario.yaml").write_text(dump_scenario(scenario), encoding="utf-8")
-        return cls(path, made)
+        folder = cls(path, made)
+        try:
+            write_json(path / "run.json", this_run(runtime))
+            (path / "profile.json").write_text(profile.to_json(), encoding="utf-8")
+            (path / "scenario.yaml").write_text(dump_scenario(scenario), encoding="utf-8")
+            for kind in TABLES:
+                folder._writers[kind] = TableWriter(path, kind)
+        except OSError as error:
+            folder.discard()
+            raise RunError(f"{path}: {error.strerror}. Free some space, or choose another --out.") from error
+        return folder
 
     def add(self, records: Iterable[Record]) -> None:
         """Append and flush, so that a crash keeps the results so far."""
-        with self._lock:
+        with self._lock, self._writing():
             for record in records:
                 self._writers[type(record)].write(record)
             for writer in self._writers.values():
@@ -131,10 +146,26 @@ class RunFolder:
     def finish(self, totals: Totals, report: bool = True) -> Summary:
         """Check the history, and write summary.json and report.html."""
         self._close()
-        write_json(self.path / "totals.json", totals)
-        return write_results(load_run(self.path), report)
+        with self._writing():
+            write_json(self.path / "totals.json", totals)
+            return write_results(load_run(self.path), report)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        if self._failure:
+            raise self._failure
+        try:
+            yield
+        except OSError as error:
+            self._failure = RunError(
+                f"Could not write to {self.path}: {error.strerror}. The results saved until then are kept. "
+                f"Free some space, then get them with: splitbed report {shlex.quote(str(self.path))}"
+            )
+            raise self._failure from error
 
     def _close(self) -> None:
         with self._lock:
             for writer in self._writers.values():
-                writer.close()
+                # `add` has flushed all that could be written, and told of the rest.
+                with contextlib.suppress(OSError):
+                    writer.close()

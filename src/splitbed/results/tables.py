@@ -109,9 +109,13 @@ def _check_choices(table: pd.DataFrame, kind: type[Record]) -> None:
 
 
 def _whole_lines(path: Path) -> io.BytesIO:
-    """A run that was killed, or is still going, may end in half a row."""
+    """A run that was killed, filled its disk or is still going may end in half a row."""
     content = path.read_bytes()
-    return io.BytesIO(content[: content.rfind(b"\n") + 1])
+    end = content.rfind(b"\n") + 1
+    # An odd number of quotes before a line break puts it inside a cell.
+    while content.count(b'"', 0, end) % 2:
+        end = content.rfind(b"\n", 0, content.rfind(b'"', 0, end)) + 1
+    return io.BytesIO(content[:end])
 
 
 def export_csv(table: pd.DataFrame, path: Path) -> None:

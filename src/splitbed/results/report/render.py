@@ -36,5 +36,10 @@ _environment.filters |= {"number": number, "without_folders": without_folders}
 
 def render(template: str, path: Path, **values: Any) -> Path:
     page = _environment.get_template(template).render(values)
-    path.write_text(page, encoding="utf-8", errors="backslashreplace")
+    try:
+        path.write_text(page, encoding="utf-8", errors="backslashreplace")
+    except OSError:
+        # Half a page would pass for a report, and keep a full disk full.
+        path.unlink(missing_ok=True)
+        raise
     return path
