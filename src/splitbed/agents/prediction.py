@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from splitbed.control.api import Floats, Ints, PartitionObservation
+from splitbed.control.cost import weighted
 from splitbed.scenario.model import Scenario
 from splitbed.world.energy import cut_power_w
 from splitbed.world.profile import Profile
@@ -77,15 +78,14 @@ class Predictor:
         senders: Floats | int,
         slowdown: Floats,
     ) -> Prediction:
-        latency, energy = self._weights.latency_weight, self._weights.energy_weight
         rates_bps = rate_bps(self._radio, np.outer(ues.gain, self._powers_w), interference_w, senders)
         s_per_byte = 8 / np.maximum(rates_bps, MIN_RATE_BPS)
-        level = (s_per_byte * (latency + energy * self._powers_w)).argmin(axis=1)
+        level = weighted(self._weights, s_per_byte, s_per_byte * self._powers_w).argmin(axis=1)
         power_w = self._powers_w[level]
         send_s = np.outer(s_per_byte[np.arange(len(level)), level], self._bytes)
         device_s = self._profile.device_s / ues.cpus[:, None]
         edge_s = np.outer(slowdown, self._edge_s)
         edge_s[:, :-1] += np.outer(ues.relay_s_per_byte, self._bytes[:-1]) + 2 * ues.relay_delay_s[:, None]
         energy_j = device_s * cut_power_w(self._profile, ues.compute_power_w) + send_s * power_w[:, None]
-        cost = latency * (device_s + send_s + edge_s) + energy * energy_j
+        cost = weighted(self._weights, device_s + send_s + edge_s, energy_j)
         return Prediction(device_s, send_s, edge_s, cost, power_w)

@@ -9,6 +9,7 @@ import numpy as np
 
 from splitbed.control.api import Floats, PartitionDecision, PartitionObservation
 from splitbed.control.checks import checked
+from splitbed.control.cost import weighted
 from splitbed.scenario.model import Cost, Scenario
 from splitbed.twin.batch import Frame, PartitionBatch
 from splitbed.world.profile import Profile
@@ -28,9 +29,14 @@ class PaperFigures:
     episode_return: Floats
 
 
+def paper_frame_cost(frame: Frame, scenario: Scenario) -> Floats:
+    """[world, UE]. The paper's form of cost: each UE pays for every frame until the last UE is done."""
+    return weighted(scenario.cost, scenario.radio.frame_s, frame.energy_j)
+
+
 def paper_reward(frame: Frame, cost: Cost, frame_s: float) -> Floats:
     """For each world: the frame's cost over the tasks it finished, both as means over the UEs, negated."""
-    spent = cost.latency_weight * frame_s + cost.energy_weight * frame.energy_j.mean(axis=1)
+    spent = weighted(cost, frame_s, frame.energy_j.mean(axis=1))
     return -spent / np.maximum(frame.completed.mean(axis=1), LEAST_FINISHED)
 
 

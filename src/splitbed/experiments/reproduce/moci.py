@@ -15,6 +15,7 @@ from rich.console import Console
 
 from splitbed.agents.loading import make_agent
 from splitbed.control.api import PartitionDecision
+from splitbed.control.cost import weighted
 from splitbed.experiments.reproduce.moci_fixed import best_fixed
 from splitbed.experiments.reproduce.table import Sample, write_results
 from splitbed.scenario.model import Scenario
@@ -184,10 +185,7 @@ def _figures(case: Case, spec: str, seed: int, episodes: int) -> dict[str, float
         agent = make_agent("partition", spec, scenario, profile)
         figures = paper_figures(scenario, profile, agent.decide, episodes, scenario.seed)
     means = {name: float(values.mean()) for name, values in vars(figures).items()}
-    weights = scenario.cost
-    return {
-        "cost": weights.latency_weight * means["delay_s"] + weights.energy_weight * means["energy_j"]
-    } | means
+    return {"cost": weighted(scenario.cost, means["delay_s"], means["energy_j"])} | means
 
 
 def reproduce(out: Path, quick: bool) -> None:

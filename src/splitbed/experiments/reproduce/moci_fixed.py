@@ -11,6 +11,7 @@ from splitbed.agents.prediction import POWER_LEVELS
 from splitbed.control.api import Floats, Ints, PartitionDecision
 from splitbed.scenario.model import Scenario
 from splitbed.twin.batch import PartitionBatch
+from splitbed.twin.moci import paper_frame_cost
 from splitbed.world.profile import Profile
 
 # (candidates kept, episodes each): all get one episode, and the survivors ever more.
@@ -32,14 +33,14 @@ def best_fixed(scenario: Scenario, profile: Profile) -> PartitionDecision:
     for kept, episodes in _ROUNDS:
         ranked = ranked[:kept]
         tried = ranked.repeat(episodes)
-        cost = _cost_per_task(scenario, profile, cuts[tried], power_w[tried])
+        cost = _paper_cost_per_task(scenario, profile, cuts[tried], power_w[tried])
         ranked = ranked[cost.reshape(-1, episodes).mean(axis=1).argsort()]
     return PartitionDecision(cuts[ranked[0]], power_w=float(power_w[ranked[0]]))
 
 
-def _cost_per_task(scenario: Scenario, profile: Profile, cuts: Ints, power_w: Floats) -> Floats:
+def _paper_cost_per_task(scenario: Scenario, profile: Profile, cuts: Ints, power_w: Floats) -> Floats:
     """One episode for each row of `cuts`."""
-    frame_s, weights = scenario.radio.frame_s, scenario.cost
+    frame_s = scenario.radio.frame_s
     local_s = scenario.workload.backlog_tasks * profile.device_s[-1] / scenario.ues[0].cpus
     frames = int(_PATIENCE * local_s / frame_s) + 1
     batch = PartitionBatch(scenario, profile, len(cuts), max_frames=frames + 1, free_server=True)
@@ -48,9 +49,7 @@ def _cost_per_task(scenario: Scenario, profile: Profile, cuts: Ints, power_w: Fl
     cost, completed, running = np.zeros(len(cuts)), np.zeros(len(cuts)), np.ones(len(cuts), bool)
     for _ in range(frames):
         frame = batch.step(cuts, channel, power_w[:, None])
-        cost += running * (weights.latency_weight * frame_s + weights.energy_weight * frame.energy_j).sum(
-            axis=1
-        )
+        cost += running * paper_frame_cost(frame, scenario).sum(axis=1)
         completed += running * frame.completed.sum(axis=1)
         running &= ~frame.terminated
         if not running.any():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from splitbed.control.api import Floats, Ints, MigrationDecision, MigrationObservation
+from splitbed.control.cost import charged_s
 from splitbed.results.records import MigrationRecord
 from splitbed.scenario.model import Scenario, UeGroup
 from splitbed.training.ccsms.config import CcsmsConfig
@@ -43,7 +44,7 @@ class Episode:
     @property
     def delay_s(self) -> Floats:
         """Of each task. One that failed counts as the time after which tasks are given up."""
-        return np.nan_to_num(self.tasks.latency_s, nan=self.scenario.workload.give_up_s)
+        return charged_s(self.scenario, self.tasks.latency_s)
 
     @property
     def moved(self) -> list[tuple[int, MigrationRecord]]:

@@ -9,10 +9,11 @@ from torch import Tensor
 from splitbed.agents.moci.actions import Actions
 from splitbed.agents.moci.features import FEATURES, Features
 from splitbed.control.api import Floats
+from splitbed.control.cost import span_cost
 from splitbed.scenario.model import Scenario
 from splitbed.training.moci.config import PartitionConfig
 from splitbed.twin.batch import Frame, PartitionBatch
-from splitbed.twin.moci import paper_reward
+from splitbed.twin.moci import paper_frame_cost, paper_reward
 from splitbed.world.profile import Profile
 
 Rollout = dict[str, Tensor]
@@ -68,11 +69,10 @@ class Worlds:
         }
 
     def _cost(self, frame: Frame) -> Floats:
-        """[world, UE]. The paper charges a backlog for every frame until the last UE is done."""
-        scenario = self._scenario
-        waited_s = frame.task_s + frame.failed * scenario.workload.give_up_s
-        time_s = scenario.radio.frame_s if scenario.workload.arrivals == "backlog" else waited_s
-        return scenario.cost.latency_weight * time_s + scenario.cost.energy_weight * frame.energy_j
+        """[world, UE]"""
+        if self._scenario.workload.arrivals == "backlog":
+            return paper_frame_cost(frame, self._scenario)
+        return span_cost(self._scenario, frame)
 
     def _rewards(self, frames: tuple[Frame, ...], cost: Floats, task_cost: float) -> Floats:
         """[frame, world, valued]"""

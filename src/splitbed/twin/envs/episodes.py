@@ -1,15 +1,16 @@
 """Runs of a scenario that stop at each decision of one slot. Both libraries' environments wrap this."""
 
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from splitbed.control.api import Floats
-from splitbed.control.checks import checked
+from splitbed.control.api import Decision, Floats
+from splitbed.control.checks import BadDecision, checked
+from splitbed.control.cost import span_cost
 from splitbed.dnn.workload import profile_for
-from splitbed.errors import InputError
+from splitbed.errors import InputError, RunError
 from splitbed.scenario.load import load_scenario
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.scenario.traces import load_traces
@@ -40,13 +41,33 @@ class Step(NamedTuple):
     ue_costs: Floats
 
 
+class _Running:
+    """A twin, stopped at a decision of one slot."""
+
+    def __init__(self, twin: Twin, slot: Slot) -> None:
+        self.twin = twin
+        self._play: Generator[Any, Any, None] = twin.play(slot)
+
+    def advance(self, decision: Decision | None) -> Any:
+        """Run to the next decision, and return its observation. None if the run ends first."""
+        try:
+            seen = self._play.send(decision)
+            while seen is None:
+                seen = next(self._play)
+        except StopIteration:
+            return None
+        return seen
+
+
 class Episodes:
     """The other slots are decided by the scenario's agents.
+
+    A copy holds the episode's seed and decisions instead of its twin, and replays them at its first step.
 
     Args:
         scenario: A file, a built-in name or a loaded scenario.
         overrides: Changes to a file or built-in scenario, by dotted key.
-        profile: Default: that of the scenario's workload on this host.
+        profile: Default: that of the scenario's workload.
     """
 
     def __init__(
@@ -70,17 +91,21 @@ class Episodes:
         self._slot, self._overheads, self._traces = slot, overheads, load_traces(scenario)
         self.seen: Any = None
         """The observation that waits for a decision. None between episodes."""
+        self._running: _Running | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_running": None}
 
     def reset(self, seed: int | None, rng: np.random.Generator) -> Features:
         """With a seed, the episode is the one that `splitbed run --seed` gives, if that needs a decision."""
         self.seen = None
         for _ in range(_MOST_EMPTY_EPISODES):
-            update = {"seed": int(rng.integers(2**63)) if seed is None else seed}
-            scenario, seed = self.scenario.model_copy(update=update), None
-            self._twin = Twin(scenario, self.profile, overheads=self._overheads, traces=self._traces)
-            self._play = self._twin.play(self._slot)
-            self._before = self._twin.engine.sums()
-            if self._advance(None):
+            self._seed, seed = int(rng.integers(2**63)) if seed is None else seed, None
+            self._decisions: list[Decision] = []
+            self._running = self._start()
+            self._before = self._running.twin.engine.sums()
+            self.seen = self._running.advance(None)
+            if self.seen is not None:
                 return self.view.encode(self.seen)
         raise InputError(
             f"{self.scenario.name} needs no {self._slot} decision: {_WHY_NO_DECISION[self._slot]}"
@@ -89,36 +114,50 @@ class Episodes:
     def step(self, action: Any) -> Step:
         if self.seen is None:
             raise RuntimeError("no episode is under way; call reset first")
-        scenario, engine = self.scenario, self._twin.engine
-        going = self._advance(checked(self.seen, self.view.decode(action, self.seen), scenario, self.profile))
+        running = self._running = self._running or self._replay()
+        scenario, engine = self.scenario, running.twin.engine
+        decision = checked(self.seen, self.view.decode(action, self.seen), scenario, self.profile)
+        self._decisions.append(decision)
+        if going := (seen := running.advance(decision)) is not None:
+            self.seen = seen
         terminated = scenario.workload.arrivals == "backlog" and bool(engine.exhausted()[0])
         sums = engine.sums()
         gains, self._before = sums.since(self._before), sums
-        # A failed task must cost more than any completed one, or dropping tasks would pay.
-        waited_s = gains.task_s[0] + gains.failed[0] * scenario.workload.give_up_s
-        costs = scenario.cost.latency_weight * waited_s + scenario.cost.energy_weight * gains.energy_j[0]
+        costs = span_cost(scenario, gains)[0]
         info = {name: amounts.sum().item() for name, amounts in gains._asdict().items()}
         features = self.view.encode(self.seen)
         if terminated or not going:
             self.seen = None
-            info |= self._latencies()
+            info |= _latencies(running.twin)
         return Step(features, -float(costs.mean()), terminated, not (going or terminated), info, costs)
 
-    def _advance(self, decision: object) -> bool:
-        """Run to the next decision. Returns False if the run ends first."""
-        try:
-            seen = self._play.send(decision)
-            while seen is None:
-                seen = next(self._play)
-        except StopIteration:
-            return False
-        self.seen = seen
-        return True
+    def _start(self) -> _Running:
+        scenario = self.scenario.model_copy(update={"seed": self._seed})
+        return _Running(
+            Twin(scenario, self.profile, overheads=self._overheads, traces=self._traces), self._slot
+        )
 
-    def _latencies(self) -> dict[str, float]:
-        latency_s = take_tasks(self._twin).latency_s
-        latency_ms = 1e3 * latency_s[~np.isnan(latency_s)]
-        if not len(latency_ms):
-            return {}
-        p50, p95 = np.percentile(latency_ms, [50, 95]).tolist()
-        return {"latency_mean_ms": float(latency_ms.mean()), "latency_p50_ms": p50, "latency_p95_ms": p95}
+    def _replay(self) -> _Running:
+        running = self._start()
+        seen = running.advance(None)
+        try:
+            for decision in self._decisions:
+                # The kernel checks no index, and a replay that has strayed may be asking something else.
+                seen = seen and running.advance(checked(seen, decision, self.scenario, self.profile))
+        except BadDecision:
+            seen = None
+        if seen is None or not np.array_equal(self.view.encode(seen), self.view.encode(self.seen)):
+            raise RunError(
+                "this copy of an environment cannot go on as the original would, since another slot's agent "
+                "decides differently under one seed; let it draw from self.context.rng, or call reset"
+            )
+        return running
+
+
+def _latencies(twin: Twin) -> dict[str, float]:
+    latency_s = take_tasks(twin).latency_s
+    latency_ms = 1e3 * latency_s[~np.isnan(latency_s)]
+    if not len(latency_ms):
+        return {}
+    p50, p95 = np.percentile(latency_ms, [50, 95]).tolist()
+    return {"latency_mean_ms": float(latency_ms.mean()), "latency_p50_ms": p50, "latency_p95_ms": p95}
