@@ -110,8 +110,8 @@ def test_different_hosts_and_runtimes_are_named(runs, monkeypatch):
 
 def test_an_agent_that_the_default_stood_in_for_is_named(runs):
     runs.add("edge", 1, 100)
-    runs.add("broken", 1, 100, ending={"fallbacks": {"partition": 8}})
-    assert runs.compare().notes[-1] == "The safe default made over 1 % of a slot's decisions for broken."
+    runs.add("broken", 1, 100, ending={"fallbacks": {"partition": 3}})
+    assert runs.compare().notes[-1] == "The safe default made over 1 % of an agent's decisions for broken."
 
 
 def test_the_baseline_can_be_chosen(runs):

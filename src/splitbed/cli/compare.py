@@ -121,17 +121,28 @@ def _with_progress(
 
 def _show(saved: "Saved") -> None:
     from splitbed.results.comparison.design import plain
-    from splitbed.results.comparison.text_tables import HEADLINE, differences_table, means_table
+    from splitbed.results.comparison.text_tables import (
+        HEADLINE,
+        differences_table,
+        means_table,
+        stretches_table,
+    )
 
     comparison = saved.comparison
     _print_table("Means over seeds, with 95 % intervals", means_table(comparison, HEADLINE))
     baseline = plain(comparison.design.baseline)
     _print_table(f"Differences from {baseline}, paired by seed", differences_table(comparison, HEADLINE))
+    _print_table("Agents that were swapped or failed", stretches_table(comparison))
     for note in comparison.notes:
         typer.echo(f"note: {note}")
-    trials = zip(comparison.design.trials, comparison.outcomes, strict=True)
-    for trial, outcome in [pair for pair in trials if pair[1].left_out][:5]:
-        typer.echo(f"left out: {trial.path.name}: {outcome.left_out}")
+    # One run of each variant, so that one agent's many seeds do not hide another's reason.
+    reasons: dict[str, list[str]] = {}
+    design = comparison.design
+    for trial, labels, outcome in zip(design.trials, design.labels, comparison.outcomes, strict=True):
+        if outcome.left_out:
+            reasons.setdefault(plain(labels[design.by]), []).append(f"{trial.path.name}: {outcome.left_out}")
+    for first, *others in reasons.values():
+        typer.echo(f"left out: {first}" + (f" (and {len(others)} more of its runs)" if others else ""))
     typer.echo(f"Report: {saved.report}")
 
 

@@ -9,6 +9,7 @@ import msgspec
 import pandas as pd
 import yaml
 
+from splitbed.control.rules import POSITION_EVERY_S
 from splitbed.errors import InputError
 from splitbed.results.provenance import FORMAT_VERSION, Provenance
 from splitbed.results.records import Totals
@@ -42,6 +43,19 @@ class Run:
     @cached_property
     def completed(self) -> pd.DataFrame:
         return self.tasks[self.tasks.status == "completed"]
+
+    @cached_property
+    def length_s(self) -> float:
+        """For how long tasks could arrive. Where the runtime did not say, the records show it."""
+        if self.totals and self.totals.length_s is not None:
+            return self.totals.length_s
+        arrived_s = float(self.tasks.submitted_s.to_numpy().max(initial=0.0))
+        last_s = float(self.positions.time_s.to_numpy().max(initial=arrived_s))
+        if self.totals is None or self.totals.interrupted:
+            return last_s
+        # A testbed that stays up ends when it is told to, before its duration or after.
+        on_time = arrived_s <= self.scenario.duration_s <= last_s + 2 * POSITION_EVERY_S
+        return self.scenario.duration_s if on_time or self.provenance.runtime == "twin" else last_s
 
     @cached_property
     def summary(self) -> "Summary":

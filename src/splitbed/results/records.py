@@ -150,6 +150,8 @@ class Totals(Struct, tag="totals", kw_only=True):
     peak_memory_mb: float | None = None
     stretches: list[Stretch] = field(default_factory=list)
     """Of every agent that decided, each slot's in order. Empty in folders of release 0.1.0."""
+    length_s: float | None = None
+    """For how long tasks could arrive, which `splitbed up` and Ctrl-C make other than `duration_s`."""
 
 
 Record = TaskRecord | MigrationRecord | OwnershipRecord | StateRecord | PositionRecord | EventRecord

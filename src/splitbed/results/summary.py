@@ -2,16 +2,16 @@
 
 import numpy as np
 import pandas as pd
-from msgspec import Struct
+from msgspec import Struct, field
 from numpy.typing import ArrayLike
 
+from splitbed.results.agreement import Agreement, expected_agreement
+from splitbed.results.credit import Credit, agents_of, costs, credit_agents
 from splitbed.results.history import check_history
 from splitbed.results.loading import Run
 from splitbed.results.moves import result_gaps_ms
 from splitbed.results.provenance import FORMAT_VERSION
 from splitbed.results.records import STAGES, Totals
-from splitbed.scenario.model import SLOTS
-from splitbed.scenario.specs import without_home
 
 
 class Distribution(Struct):
@@ -58,6 +58,7 @@ class Summary(Struct, kw_only=True):
     runtime: str
     seed: int
     agents: dict[str, str]
+    """After a swap, all of a slot's agents in turn: `greedy -> local`."""
     valid: bool
     invalid_because: list[str]
     interrupted: bool
@@ -81,6 +82,12 @@ class Summary(Struct, kw_only=True):
     migrations: Migrations
     history: History
     peak_memory_mb: float | None
+    length_s: float | None = None
+    """For how long tasks could arrive."""
+    cost_per_task: float | None = None
+    """The mean over all tasks, failed ones too."""
+    agreement: Agreement | None = None
+    stretches: list[Credit] = field(default_factory=list)
 
 
 def distribution(values: ArrayLike) -> Distribution:
@@ -102,13 +109,20 @@ def summarise(run: Run) -> Summary:
         interrupted=True,
     )
     problems = check_history(run)
-    invalid_because = totals.invalid_because + [f"the history check failed: {p}" for p in problems[:1]]
+    stretches = credit_agents(run)
+    # A runtime that records stretches has judged them, and a killed run has no count of decisions.
+    unjudged = stretches if run.totals and not totals.stretches else []
+    invalid_because = [
+        *totals.invalid_because,
+        *filter(None, (stretch.problem() for stretch in unjudged)),
+        *(f"the history check failed: {problem}" for problem in problems[:1]),
+    ]
     failed = tasks.status == "failed"
     return Summary(
         scenario=run.scenario.name,
         runtime=run.provenance.runtime,
         seed=run.scenario.seed,
-        agents={slot: without_home(getattr(run.scenario.agents, slot)) for slot in SLOTS},
+        agents=agents_of(run),
         valid=not invalid_because,
         invalid_because=invalid_because,
         interrupted=totals.interrupted,
@@ -127,6 +141,10 @@ def summarise(run: Run) -> Summary:
         migrations=_migrations(run),
         history=History(not problems, problems),
         peak_memory_mb=totals.peak_memory_mb,
+        length_s=run.length_s,
+        cost_per_task=distribution(costs(run)).mean,
+        agreement=expected_agreement(run),
+        stretches=stretches,
     )
 
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec import structs
 
 from splitbed.results.comparison.design import Design, plain
 from splitbed.results.comparison.metrics import METRICS, Outcome, measure
+from splitbed.results.credit import Credit
 from splitbed.results.statistics import Interval, mean_interval, paired_difference
 from splitbed.scenario.specs import without_home
 
@@ -90,6 +92,15 @@ class Comparison:
             )
         )
 
+    def stretches(self) -> pd.DataFrame:
+        """A row for each agent of each run, those left out included."""
+        rows = [
+            [without_home(str(trial.path)), *structs.astuple(stretch)]
+            for trial, outcome in zip(self.design.trials, self.outcomes, strict=True)
+            for stretch in outcome.stretches
+        ]
+        return pd.DataFrame(rows, columns=["folder", *Credit.__struct_fields__])
+
     def varying(self, metrics: Sequence[str]) -> list[str]:
         """Those of these metrics that are above zero somewhere."""
         return [metric for metric in metrics if any(group.means[metric].mean > 0 for group in self.groups)]
@@ -160,7 +171,7 @@ def _cautions(groups: list[Group], design: Design) -> list[str]:
             f"No paired difference for {_variants(unpaired)}: no baseline run shares its seed and setting."
         )
     if replaced := [group for group in groups if group.means["fallback_percent"].mean > 1]:
-        notes.append(f"The safe default made over 1 % of a slot's decisions for {_variants(replaced)}.")
+        notes.append(f"The safe default made over 1 % of an agent's decisions for {_variants(replaced)}.")
     if remeasured := _remeasured(groups, design):
         notes.append(f"The model's profile is not the same in all runs set against {_variants(remeasured)}.")
     return notes

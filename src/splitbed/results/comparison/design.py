@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from splitbed.errors import InputError
-from splitbed.results.loading import read_provenance, read_scenario
+from splitbed.results.credit import agents_of
+from splitbed.results.loading import load_run, read_provenance, read_scenario
 from splitbed.scenario.model import SLOTS
 from splitbed.scenario.specs import without_folders, without_home
 
@@ -107,11 +108,23 @@ def flatten(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
+def _swapped(path: Path) -> dict[str, str]:
+    """A run with a swap is a variant of its own, and not one of the agent that it began with."""
+    try:
+        return {
+            f"agents.{slot}": agents for slot, agents in agents_of(load_run(path)).items() if " -> " in agents
+        }
+    except InputError:
+        # It is left out, with this as the reason, when it is measured.
+        return {}
+
+
 def trials_of(paths: Iterable[Path]) -> tuple[list[Trial], list[str]]:
     """Work out how saved runs differ. Returns them, and a note if more than agents and seeds do."""
     runs: dict[Path, dict[str, Any]] = {
         path: {"runtime": read_provenance(path).runtime}
         | dict(flatten(read_scenario(path).model_dump(mode="json")))
+        | _swapped(path)
         for path in paths
     }
     keys = dict.fromkeys(

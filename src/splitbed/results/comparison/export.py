@@ -10,7 +10,13 @@ from matplotlib.figure import Figure
 from splitbed.results.comparison.analysis import Comparison
 from splitbed.results.comparison.design import plain
 from splitbed.results.comparison.figures import PLATES, STYLE, Plotter
-from splitbed.results.comparison.text_tables import differences_table, main_metrics, means_table, to_latex
+from splitbed.results.comparison.text_tables import (
+    differences_table,
+    main_metrics,
+    means_table,
+    stretches_table,
+    to_latex,
+)
 from splitbed.results.report.render import render
 from splitbed.results.tables import export_csv
 
@@ -23,6 +29,7 @@ def export(comparison: Comparison, folder: Path) -> Path:
     export_csv(runs, folder / "runs.csv")
     export_csv(comparison.table(), folder / "table.csv")
     export_csv(comparison.differences(), folder / "differences.csv")
+    export_csv(comparison.stretches(), folder / "stretches.csv")
     metrics = main_metrics(comparison)
     means, differences = means_table(comparison, metrics), differences_table(comparison, metrics)
     (folder / "table.tex").write_text(to_latex(means), encoding="utf-8")
@@ -49,6 +56,7 @@ def export(comparison: Comparison, folder: Path) -> Path:
         hosts=sorted({str(origin.host) for origin in origins}),
         means=means,
         differences=differences,
+        stretches=stretches_table(comparison),
         plates=plates,
         left_out=runs[runs.left_out != ""].head(MAX_LISTED_RUNS).to_dict("records"),
     )

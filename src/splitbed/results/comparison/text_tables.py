@@ -11,9 +11,12 @@ from splitbed.results.comparison.design import plain
 from splitbed.results.comparison.metrics import METRICS
 from splitbed.results.report.render import number
 from splitbed.results.statistics import Interval
+from splitbed.scenario.specs import without_folders
 
 HEADLINE = ("latency_mean_ms", "latency_p95_ms", "missed_percent", "energy_mj")
 _WHERE_PRESENT = ("failed_percent", "accuracy_percent", "migrations", "interruption_p99_ms")
+_MOST_STRETCHES = 30
+_MOST_ERROR_CHARACTERS = 200
 _VERDICTS = {1: "good", -1: "bad", 0: "neutral"}
 
 _LATEX = {
@@ -47,7 +50,29 @@ class Table:
 
 
 def main_metrics(comparison: Comparison) -> list[str]:
-    return [*HEADLINE, *comparison.varying(_WHERE_PRESENT)]
+    lossy = any(group.means["agreement_percent"].mean < 100 for group in comparison.groups)
+    return [*HEADLINE, *comparison.varying(_WHERE_PRESENT), *["agreement_percent"] * lossy]
+
+
+def stretches_table(comparison: Comparison) -> Table:
+    """The agents that shared a slot with another, or that failed."""
+    rows = [
+        [
+            trial.path.name,
+            stretch.slot,
+            without_folders(stretch.spec),
+            stretch.first_error[:_MOST_ERROR_CHARACTERS],
+            number(stretch.from_s),
+            "about " * stretch.decisions_estimated + number(stretch.decisions),
+            *map(number, (stretch.fallbacks, stretch.tasks, stretch.latency_mean_ms, stretch.cost_per_task)),
+        ]
+        for trial, outcome in zip(comparison.design.trials, comparison.outcomes, strict=True)
+        for stretch in outcome.stretches
+        if stretch.from_s or stretch.until_s is not None or stretch.first_error
+    ]
+    labels = ["Run", "Slot", "Agent", "First error"]
+    figures = ["From (s)", "Decisions", "Fallbacks", "Tasks", "Mean latency (ms)", "Cost"]
+    return Table(labels + figures, [list(map(Cell, row)) for row in rows[:_MOST_STRETCHES]], len(labels))
 
 
 def means_table(comparison: Comparison, metrics: Sequence[str]) -> Table:

@@ -123,7 +123,7 @@ def timeline(run: Run) -> Chart:
         )
     used = {*drawn.source, *drawn.target}
     order = [text(edge.name) for edge in run.scenario.edges if edge.name in used]
-    end_s = max(run.scenario.duration_s, drawn.started_s.max())
+    end_s = max(run.length_s, drawn.started_s.max())
     layout = {
         "xaxis": axis("Start (s)", range=[-0.01 * end_s, 1.01 * end_s]),
         "yaxis": chart.rows_axis(categoryarray=order) | {"showgrid": True},
