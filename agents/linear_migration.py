@@ -12,9 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from splitbed import Context, InputError, MigrationAgent, MigrationDecision, MigrationObservation
-from splitbed.agents.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from splitbed.twin.views import MigrationView
+from splitbed import (
+    Checkpoint,
+    Context,
+    InputError,
+    MigrationAgent,
+    MigrationDecision,
+    MigrationObservation,
+    MigrationView,
+    load_checkpoint,
+    save_checkpoint,
+)
 
 CLUSTER_FEATURES, CELL_FEATURES = 4, 9
 CANDIDATES, ELITES, EPISODES = 24, 6, 2
@@ -52,7 +60,7 @@ def episode_return(env: Any, weights: np.ndarray, seed: int) -> float:
 
 
 def train(out: Path, rounds: int, **env_options: Any) -> None:
-    from splitbed.twin.envs import MigrationEnv
+    from splitbed import MigrationEnv
 
     env, rng = MigrationEnv(**env_options), np.random.default_rng(0)
     mean, spread = np.zeros(CELL_FEATURES), np.ones(CELL_FEATURES)

@@ -13,10 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from splitbed import Context, InputError, PartitionAgent, PartitionDecision, PartitionObservation
-from splitbed.agents.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from splitbed.agents.network import Mlp
-from splitbed.twin.views import PartitionView
+from splitbed import (
+    Checkpoint,
+    Context,
+    InputError,
+    Mlp,
+    PartitionAgent,
+    PartitionDecision,
+    PartitionObservation,
+    PartitionView,
+    load_checkpoint,
+    save_checkpoint,
+)
 
 
 class PpoAgent(PartitionAgent):
@@ -42,7 +50,7 @@ def train(out: Path, steps: int, seed: int, **env_options: Any) -> Any:
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import VecNormalize
 
-    from splitbed.twin.envs import PartitionEnv
+    from splitbed import PartitionEnv
 
     torch.set_num_threads(1)
     envs = VecNormalize(make_vec_env(lambda: PartitionEnv(**env_options), 8, seed), norm_obs=False, gamma=0.8)

@@ -7,7 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from splitbed.agents.checkpoint import Checkpoint as Checkpoint
+    from splitbed.agents.checkpoint import load_checkpoint as load_checkpoint
+    from splitbed.agents.checkpoint import save_checkpoint as save_checkpoint
     from splitbed.agents.loading import make_agent as make_agent
+    from splitbed.agents.network import Mlp as Mlp
     from splitbed.control.api import Context as Context
     from splitbed.control.api import MigrationAgent as MigrationAgent
     from splitbed.control.api import MigrationDecision as MigrationDecision
@@ -19,15 +23,38 @@ if TYPE_CHECKING:
     from splitbed.control.api import PartitionDecision as PartitionDecision
     from splitbed.control.api import PartitionObservation as PartitionObservation
     from splitbed.errors import InputError as InputError
+    from splitbed.errors import RunError as RunError
     from splitbed.experiments.compare import compare as compare
-    from splitbed.results.loading import load_run as load_run
+    from splitbed.results.loading import Run as Run
+    from splitbed.results.summary import Summary as Summary
+    from splitbed.running import connect as connect
+    from splitbed.running import load_run as load_run
+    from splitbed.running import run as run
+    from splitbed.running import start as start
+    from splitbed.runtimes.background import RunningTestbed as RunningTestbed
     from splitbed.scenario.load import load_scenario as load_scenario
     from splitbed.scenario.model import Scenario as Scenario
+    from splitbed.services.status import Status as Status
+    from splitbed.twin.envs import MigrationAecEnv as MigrationAecEnv
+    from splitbed.twin.envs import MigrationEnv as MigrationEnv
+    from splitbed.twin.envs import OffloadAecEnv as OffloadAecEnv
+    from splitbed.twin.envs import OffloadEnv as OffloadEnv
+    from splitbed.twin.envs import PartitionEnv as PartitionEnv
+    from splitbed.twin.envs import PartitionParallelEnv as PartitionParallelEnv
+    from splitbed.twin.overheads import Overheads as Overheads
+    from splitbed.twin.views import MigrationView as MigrationView
+    from splitbed.twin.views import OffloadView as OffloadView
+    from splitbed.twin.views import PartitionView as PartitionView
     from splitbed.world.profile import Profile as Profile
 
-_MODULES = {
+# These load quickly and wherever an agent runs, so `from splitbed import *` gives them.
+_EVERYWHERE = {
+    "Checkpoint": "agents.checkpoint",
+    "load_checkpoint": "agents.checkpoint",
+    "save_checkpoint": "agents.checkpoint",
+    "make_agent": "agents.loading",
+    "Mlp": "agents.network",
     "Context": "control.api",
-    "InputError": "errors",
     "MigrationAgent": "control.api",
     "MigrationDecision": "control.api",
     "MigrationObservation": "control.api",
@@ -37,18 +64,44 @@ _MODULES = {
     "PartitionAgent": "control.api",
     "PartitionDecision": "control.api",
     "PartitionObservation": "control.api",
-    "Profile": "world.profile",
-    "Scenario": "scenario.model",
+    "InputError": "errors",
+    "RunError": "errors",
     "compare": "experiments.compare",
-    "load_run": "results.loading",
+    "connect": "running",
+    "load_run": "running",
+    "run": "running",
+    "start": "running",
     "load_scenario": "scenario.load",
-    "make_agent": "agents.loading",
+    "Scenario": "scenario.model",
+    "Overheads": "twin.overheads",
+    "MigrationView": "twin.views",
+    "OffloadView": "twin.views",
+    "PartitionView": "twin.views",
+    "Profile": "world.profile",
 }
+# These are slow to load, or need libraries that the units' image goes without.
+_ON_THE_HOST = {
+    "Run": "results.loading",
+    "Summary": "results.summary",
+    "RunningTestbed": "runtimes.background",
+    "Status": "services.status",
+    "MigrationAecEnv": "twin.envs",
+    "MigrationEnv": "twin.envs",
+    "OffloadAecEnv": "twin.envs",
+    "OffloadEnv": "twin.envs",
+    "PartitionEnv": "twin.envs",
+    "PartitionParallelEnv": "twin.envs",
+}
+_MODULES = _EVERYWHERE | _ON_THE_HOST
 
-__all__ = list(_MODULES)
+__all__ = list(_EVERYWHERE)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'splitbed' has no attribute {name!r}")
     return getattr(importlib.import_module(f"splitbed.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)

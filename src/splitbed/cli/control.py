@@ -1,12 +1,16 @@
 """Commands that look at or act on a running testbed."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from splitbed.cli.options import TestbedChoice, assignments
-from splitbed.errors import InputError, RunError
+from splitbed.errors import InputError
+from splitbed.running import connect
+
+if TYPE_CHECKING:
+    from splitbed.results.records import MigrationRecord
 
 commands = typer.Typer()
 
@@ -20,9 +24,9 @@ def status(
     import msgspec
 
     from splitbed.cli.display import console, show_addresses, status_view
-    from splitbed.runtimes.driver.directory import connect
+    from splitbed.runtimes.driver import directory
 
-    client, listing = connect(testbed)
+    client, listing = directory.connect(testbed)
     now = client.status()
     if as_json:
         print(msgspec.json.encode(now).decode())
@@ -39,15 +43,11 @@ def swap(
     testbed: TestbedChoice = None,
 ) -> None:
     """Replace an agent in a running testbed. The old one decides until the new one has loaded."""
-    from splitbed.runtimes.driver.directory import connect
-    from splitbed.runtimes.driver.swapping import swap_request
-
     named = assignments("agent swap", choices, "offload=poadq")
-    client, _ = connect(testbed)
-    sees_our_files = client.status().runtime == "local"
-    for request in [swap_request(slot, spec, sees_our_files) for slot, spec in named.items()]:
-        client.swap(request)
-        print(f"{Path(request.choice.spec).name} now decides {request.slot}.")
+    controls = connect(testbed)
+    for slot, spec in named.items():
+        controls.swap(slot, spec)
+        print(f"{Path(spec).name} now decides {slot}.")
 
 
 @commands.command()
@@ -59,15 +59,19 @@ def migrate(
     testbed: TestbedChoice = None,
 ) -> None:
     """Move a service to another edge node. The migration agent may later move it back."""
-    from splitbed.runtimes.driver.directory import connect
-    from splitbed.services.status import MoveRequest
+    from splitbed.runtimes.driver.controls import MigrationFailed
 
-    records = connect(testbed)[0].move(MoveRequest(to, source, ue or [], strategy))  # type: ignore[arg-type]
+    try:
+        _show_moves(connect(testbed).migrate(source, to=to, ues=ue or [], strategy=strategy))  # type: ignore[arg-type]
+    except MigrationFailed as failure:
+        _show_moves(failure.records)
+        raise
+
+
+def _show_moves(records: "list[MigrationRecord]") -> None:
     for record in (record for record in records if record.status == "completed"):
         paused = "" if record.interruption_ms is None else f", paused for {record.interruption_ms:.1f} ms"
         print(f"Moved UEs {record.ues} from {record.source_service} to {record.target_service}{paused}.")
-    if failed := [record.reason for record in records if record.status == "failed"]:
-        raise RunError(f"the migration failed and was rolled back: {'; '.join(failed)}")
 
 
 @commands.command()
@@ -83,16 +87,8 @@ def fault(
     testbed: TestbedChoice = None,
 ) -> None:
     """Inject a fault into a running testbed."""
-    from splitbed.runtimes.driver.directory import connect
-
     if action not in ("kill", "pause", "cut", "degrade", "drop_head"):
         raise InputError(f"there is no fault {action!r}; choose from kill, pause, cut, degrade and drop_head")
-    fields: dict[str, Any] = {
-        "for_s": for_s,
-        "rate_mbps": rate_mbps,
-        "delay_ms": delay_ms,
-        "in_phase": in_phase,
-    }
-    fields[action] = target[0] if len(target) == 1 else target
-    connect(testbed)[0].inject({key: value for key, value in fields.items() if value is not None})
+    struck = {action: target[0] if len(target) == 1 else target}
+    connect(testbed).fault(**struck, for_s=for_s, rate_mbps=rate_mbps, delay_ms=delay_ms, in_phase=in_phase)
     print(f"Injected: {action} {' '.join(target)} for {for_s:g} s.")

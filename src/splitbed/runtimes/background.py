@@ -1,47 +1,53 @@
 """A live testbed that a Python program steers while it runs."""
 
 import contextlib
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from splitbed.errors import RunError
 from splitbed.results.loading import Run, load_run
 from splitbed.runtimes.driver.client import ControlClient, Unreachable
+from splitbed.runtimes.driver.controls import POLL_S, Controls
 from splitbed.runtimes.driver.directory import Listing
+from splitbed.runtimes.driver.interrupts import Interrupts
 from splitbed.runtimes.driver.launch import run_scenario
 from splitbed.runtimes.prepare import Prepared
 from splitbed.services.status import Status
 
-_POLL_S = 0.1
 
+class RunningTestbed(Controls):
+    """A thread drives the run. If that fails, its error is raised by the next call that needs the run."""
 
-class RunningTestbed:
-    def __init__(self, listing: Listing, ending: Future[Path]) -> None:
+    def __init__(self, listing: Listing, ending: Future[Path], interrupts: Interrupts) -> None:
+        super().__init__(ControlClient(listing.url, listing.token))
         self.listing = listing
-        self.client = ControlClient(listing.url, listing.token)
-        self._ending = ending
-
-    def wait_until(self, condition: Callable[[Status], object], timeout_s: float = 60) -> Status:
-        """Rides out a controller that is away for a while."""
-        until_s = time.monotonic() + timeout_s
-        while time.monotonic() < until_s:
-            with contextlib.suppress(Unreachable):
-                if condition(status := self.client.status()):
-                    return status
-            if self._ending.done():
-                raise RunError(f"the run has ended; its results are in {self._ending.result()}")
-            time.sleep(_POLL_S)
-        raise TimeoutError(f"the condition did not hold within {timeout_s:g} s")
+        self.addresses = {"Console": listing.console, **listing.addresses}
+        """By name. The console's holds the token."""
+        self._ending, self._interrupts = ending, interrupts
+        self._run: Run | None = None
 
     def finish(self, interrupt: bool = False) -> Run:
-        """Stop the arrivals, let the tasks under way end, and load the results."""
+        """Stop the arrivals, let the tasks under way end, and load the results. May be called again."""
+        if interrupt:
+            self._interrupts.add()
         while not self._ending.done():
             with contextlib.suppress(Unreachable):
                 self.client.stop(interrupt)
-            time.sleep(_POLL_S)
-        return load_run(self._ending.result())
+            wait([self._ending], POLL_S)
+        return self.wait()
+
+    def wait(self) -> Run:
+        """Load the results once the run has ended: after its duration, or by `splitbed down`."""
+        self._run = self._run or load_run(self._ending.result())
+        return self._run
+
+    def _raise_if_ended(self) -> None:
+        if self._ending.done():
+            raise RunError(f"the run has ended; its results are in {self._ending.result()}")
+
+    def __repr__(self) -> str:
+        return f"<Testbed {self.listing.id}: {self.listing.name} on {self.listing.runtime}>"
 
 
 @contextlib.contextmanager
@@ -53,17 +59,15 @@ def running_testbed(
     context: str | None = None,
     report: bool = False,
     monitoring: bool = False,
+    endless: bool = True,
 ) -> Iterator[RunningTestbed]:
     """Enters once tasks are arriving. The run goes on until `finish`, or is interrupted on leaving."""
     started: Future[Listing] = Future()
+    interrupts = Interrupts()
 
     def watch(listing: Listing, status: Status) -> None:
         if status.phase != "starting" and status.time_s > 0 and not started.done():
             started.set_result(listing)
-
-    def give_up(ending: Future[Path]) -> None:
-        if not started.done():
-            started.set_exception(ending.exception() or RunError("the run ended before it started"))
 
     with ThreadPoolExecutor(1) as thread:
         ending = thread.submit(
@@ -74,13 +78,17 @@ def running_testbed(
             context=context,
             report=report,
             progress=watch,
-            endless=True,
+            endless=endless,
             monitoring=monitoring,
+            interrupts=interrupts,
         )
-        ending.add_done_callback(give_up)
-        testbed = RunningTestbed(started.result(), ending)
         try:
-            yield testbed
+            wait([started, ending], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
+            if not started.done():
+                raise ending.exception() or RunError("the run ended before it started")
+            yield RunningTestbed(started.result(), ending, interrupts)
         finally:
-            if not ending.done():
-                testbed.finish(interrupt=True)
+            interrupts.add()
+            # Another Ctrl-C hurries the thread along, and must not leave the units behind.
+            with interrupts.from_signals():
+                wait([ending])

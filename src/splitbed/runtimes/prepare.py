@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
-from splitbed.agents.loading import find_agent, make_agent
+from splitbed.agents.loading import AnyAgent, find_agent, make_agent
 from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
 from splitbed.scenario.document import Document
-from splitbed.scenario.load import draft_scenario
-from splitbed.scenario.model import SLOTS, Node, Scenario
+from splitbed.scenario.load import Source, draft_scenario
+from splitbed.scenario.model import SLOTS, Node, Scenario, Slot
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.workload import Workload
 from splitbed.world.profile import Profile
@@ -25,27 +24,46 @@ _DISPENSABLE = ("images", "codec", "device_profile")
 class Prepared:
     scenario: Scenario
     profile: Profile
+    agent_classes: Mapping[Slot, type[AnyAgent]] = field(default_factory=dict)
+    """The agents that were given as classes. The scenario holds only their names."""
+
+    def make_agents(self) -> dict[Slot, AnyAgent]:
+        """A new instance of each of those classes."""
+        return {
+            slot: make_agent(slot, agent_class, self.scenario, self.profile)
+            for slot, agent_class in self.agent_classes.items()
+        }
 
 
 def prepare(
-    source: str | Path, overrides: Mapping[str, Any] = {}, extra_problems: Sequence[str] = ()
+    source: Source, overrides: Mapping[str, Any] = {}, extra_problems: Sequence[str] = ()
 ) -> Prepared:
     """Load a scenario and check its traces, workload and agents, or raise one InputError for all of it.
 
     `extra_problems` are the caller's own, such as missing Docker.
     """
+    classes = _agent_classes(source, overrides)
+    # With its module, a class's name cannot be taken for a built-in agent's when the run folder is read.
+    names = {f"agents.{slot}": f"{cls.__module__}.{cls.__qualname__}" for slot, cls in classes.items()}
     try:
-        draft = draft_scenario(source, overrides)
+        draft = draft_scenario(source, {**overrides, **names})
         document, scenario = draft.document, draft.scenario
-        profile = _check(document, scenario) if scenario else None
+        profile = _check(document, scenario, classes) if scenario else None
     except InputError as error:
         raise InputError(*error.problems, *extra_problems) from None
     if document.problems or extra_problems or scenario is None or profile is None:
         raise document.error(*extra_problems)
-    return Prepared(scenario, profile)
+    return Prepared(scenario, profile, classes)
 
 
-def _check(document: Document, scenario: Scenario) -> Profile | None:
+def _agent_classes(source: Source, overrides: Mapping[str, Any]) -> dict[Slot, type[AnyAgent]]:
+    section = overrides.get("agents", source.get("agents") if isinstance(source, Mapping) else None)
+    written = section if isinstance(section, Mapping) else {}
+    chosen = {slot: overrides.get(f"agents.{slot}", written.get(slot)) for slot in SLOTS}
+    return {slot: choice for slot, choice in chosen.items() if isinstance(choice, type)}
+
+
+def _check(document: Document, scenario: Scenario, classes: Mapping[Slot, type[AnyAgent]]) -> Profile | None:
     try:
         load_traces(scenario, document.where)
     except InputError as error:
@@ -54,7 +72,7 @@ def _check(document: Document, scenario: Scenario) -> Profile | None:
     if document.problems:
         scenario = _with_a_sound_network(scenario)
     for slot in SLOTS:
-        spec = getattr(scenario.agents, slot)
+        spec = classes.get(slot) or getattr(scenario.agents, slot)
         try:
             if profile:
                 make_agent(slot, spec, scenario, profile)

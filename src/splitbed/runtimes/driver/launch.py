@@ -4,9 +4,11 @@ from pathlib import Path
 
 from splitbed.errors import InputError
 from splitbed.results.folder import RunFolder
+from splitbed.runtimes.driver.interrupts import Interrupts
 from splitbed.runtimes.driver.live import LiveRun, Progress
 from splitbed.runtimes.driver.testbed import LIVE_RUNTIMES, Options, testbed_class
 from splitbed.runtimes.prepare import Prepared
+from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
 
 RUNTIMES = (*LIVE_RUNTIMES, "twin")
 
@@ -31,21 +33,33 @@ def run_scenario(
     progress: Progress | None = None,
     endless: bool = False,
     monitoring: bool = True,
+    overheads: Overheads = DEFAULT_OVERHEADS,
+    interrupts: Interrupts | None = None,
 ) -> Path:
-    """Returns the run's folder."""
+    """Returns the run's folder. `interrupts` lets another thread end a live run."""
     scenario, options = prepared.scenario, Options(context, endless, monitoring)
     if problems := runtime_problems(runtime, options):
         raise InputError(*problems)
     if runtime == "twin":
         from splitbed.twin.run import run_twin  # Live runs need not wait for numba.
 
-        return run_twin(scenario, prepared.profile, out, report=report)
-    if scenario.workload.synthetic:
-        raise InputError(
+        return run_twin(scenario, prepared.profile, out, overheads, report, agents=prepared.make_agents())
+    if problems := _only_in_the_twin(prepared):
+        raise InputError(*problems)
+    folder = RunFolder.create(out, scenario, prepared.profile, runtime)
+    testbed = testbed_class(runtime)(prepared, options, folder.path / "logs")
+    LiveRun(testbed, runtime, folder, progress, interrupts).run(report)
+    return folder.path
+
+
+def _only_in_the_twin(prepared: Prepared) -> list[str]:
+    problems = [
+        f"agents.{slot}: the class {agent.__name__} runs only in the twin, because a live agent has a "
+        f"process of its own. Save it in a file, and give 'FILE.py:{agent.__name__}'."
+        for slot, agent in prepared.agent_classes.items()
+    ]
+    if prepared.scenario.workload.synthetic:
+        problems.append(
             "workload.synthetic has no model to compute; use --runtime twin, or name a workload.model"
         )
-    folder = RunFolder.create(out, scenario, prepared.profile, runtime)
-    LiveRun(testbed_class(runtime)(prepared, options, folder.path / "logs"), runtime, folder, progress).run(
-        report
-    )
-    return folder.path
+    return problems

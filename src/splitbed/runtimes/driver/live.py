@@ -1,11 +1,8 @@
 """Drives one live run from start to run folder, on any runtime."""
 
-import contextlib
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -16,6 +13,7 @@ from splitbed.runtimes.driver import directory
 from splitbed.runtimes.driver.client import ControlClient, Unreachable
 from splitbed.runtimes.driver.collector import Collector
 from splitbed.runtimes.driver.directory import Listing
+from splitbed.runtimes.driver.interrupts import Interrupts
 from splitbed.runtimes.driver.testbed import Testbed
 from splitbed.services.status import Status
 
@@ -23,28 +21,31 @@ Progress = Callable[[Listing, Status], None]
 
 _TICK_S = 0.1
 _POLL_S = 0.4
-_SAME_INTERRUPT_S = 0.5
 _START_S = 120.0
 _START_PER_NODE_S = 10.0
-_INTERRUPTED_S = 15.0
 _ABSENT_S = 120.0
 
 
 class LiveRun:
-    """Ctrl-C asks the controller to wind up, and a second one does not wait for that."""
-
-    def __init__(self, testbed: Testbed, runtime: str, folder: RunFolder, progress: Progress | None) -> None:
+    def __init__(
+        self,
+        testbed: Testbed,
+        runtime: str,
+        folder: RunFolder,
+        progress: Progress | None,
+        interrupts: Interrupts | None = None,
+    ) -> None:
         self._testbed, self._runtime, self._folder, self._progress = testbed, runtime, folder, progress
         self._collector = Collector(folder)
         self._status: Status | None = None
         self._started = False
         self._peak_memory_mb: float | None = None
-        self._interrupts_s: list[float] = []
+        self._interrupts = Interrupts() if interrupts is None else interrupts
 
     def run(self, report: bool) -> None:
         """Raises KeyboardInterrupt or RunError only after the results so far are saved."""
         broken = ""
-        with self._noting_interrupts():
+        with self._interrupts.from_signals():
             try:
                 self._testbed.logs.mkdir()
                 self._drive(self._testbed.open())
@@ -54,8 +55,6 @@ class LiveRun:
             finally:
                 self._testbed.close()
                 self._save(broken, report)
-        if self._interrupts_s:
-            raise KeyboardInterrupt
 
     def _save(self, broken: str, report: bool) -> None:
         if self._status is None or not self._started:
@@ -65,22 +64,6 @@ class LiveRun:
             if log.stat().st_size == 0:
                 log.unlink()
         self._folder.finish(self._collector.totals(self._status, self._peak_memory_mb, broken), report)
-
-    @contextlib.contextmanager
-    def _noting_interrupts(self) -> Iterator[None]:
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        signals = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] if on_main_thread else []
-        # nohup's choice stands.
-        signals = [n for n in signals if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
-        before = [
-            signal.signal(number, lambda *_: self._interrupts_s.append(time.monotonic()))
-            for number in signals
-        ]
-        try:
-            yield
-        finally:
-            for number, handler in zip(signals, before, strict=True):
-                signal.signal(number, handler)
 
     def _drive(self, client: ControlClient) -> None:
         testbed, scenario = self._testbed, self._testbed.prepared.scenario
@@ -121,7 +104,7 @@ class LiveRun:
     def _poll(self, client: ControlClient) -> Status | None:
         time.sleep(_POLL_S)
         try:
-            if self._interrupts_s:
+            if self._interrupts:
                 client.stop(interrupt=True)
             self._status = status = client.status()
             self._started |= status.phase != "starting" and status.time_s > 0
@@ -137,11 +120,7 @@ class LiveRun:
             self._progress(listing, status)
 
     def _is_abandoned(self) -> bool:
-        if not self._interrupts_s:
-            return False
-        # Under make, one Ctrl-C can arrive twice: from the terminal and from make.
-        insisted = self._interrupts_s[-1] - self._interrupts_s[0] > _SAME_INTERRUPT_S
-        return not self._started or insisted or time.monotonic() - self._interrupts_s[0] > _INTERRUPTED_S
+        return self._interrupts.wait_no_longer if self._started else bool(self._interrupts)
 
     def _awaited(self) -> str:
         units = self._status.units if self._status else []

@@ -12,10 +12,12 @@ from splitbed.services.transport.messages import AgentChoice
 _MOST_BYTES = 32 * 2**20
 
 
-def swap_request(slot: str, spec: str, sees_our_files: bool) -> SwapRequest:
+def swap_request(slot: str, spec: str | Path, sees_our_files: bool) -> SwapRequest:
     if slot not in SLOTS:
         raise InputError(f"there is no slot {slot!r}; choose from {', '.join(SLOTS)}")
-    spec = from_working_directory(spec, ("agents", slot))
+    if not isinstance(spec, str | Path):
+        raise InputError(f"{spec!r} cannot be sent to a live testbed; give a name or 'FILE.py:Class'")
+    spec = str(from_working_directory(spec, ("agents", slot)))
     if sees_our_files:
         return SwapRequest(slot, AgentChoice(spec))
     try:
