@@ -122,7 +122,8 @@ def connect(testbed: str | None = None) -> "Controls":
     from splitbed.runtimes.driver import directory
     from splitbed.runtimes.driver.controls import Controls
 
-    return Controls(directory.connect(testbed)[0])
+    client, listing = directory.connect(testbed)
+    return Controls(client, listing.addresses if listing else {})
 
 
 def load_run(path: str | Path) -> "Run":

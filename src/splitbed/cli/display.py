@@ -1,6 +1,8 @@
 """What the terminal shows of a run. Everything from a scenario or an agent is printed as plain text."""
 
+import shlex
 import statistics
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -12,6 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from splitbed.runtimes.driver.controls import console_address
 from splitbed.scenario.specs import without_folders
 
 if TYPE_CHECKING:
@@ -26,8 +29,13 @@ _PLAIN_EVERY_S = 5.0
 
 
 def show_addresses(listing: "Listing") -> None:
-    # In the fragment, the token reaches the page but no request or log.
-    for name, address in {"Console": f"{listing.url}/#{listing.token}", **listing.addresses}.items():
+    """The token can load code, so it goes to a terminal only: files and logs get shared."""
+    # Not console.is_terminal, which FORCE_COLOR makes true for a file.
+    if sys.stdout.isatty():
+        page = console_address(listing.url, listing.token)
+    else:
+        page = f"{listing.url}/ (`splitbed status` in a terminal adds its token)"
+    for name, address in {"Console": page, **listing.addresses}.items():
         console.print(f"{name:<11}{address}")
 
 
@@ -135,16 +143,23 @@ def _summary_facts(summary: "Summary") -> dict[str, str]:
     }
 
 
-def show_result(folder: Path) -> None:
+def show_result(folder: Path) -> "Summary | None":
+    """Returns None if the run could not be summed up, as on a full disk."""
     import msgspec
 
     from splitbed.results.summary import Summary
 
-    if not (folder / "summary.json").exists():
+    if not (folder / "run.json").exists():
         console.print("Stopped before the run began, so there are no results.")
-        return
-    console.print(
-        _rows(_summary_facts(msgspec.json.decode((folder / "summary.json").read_bytes(), type=Summary))),
-        soft_wrap=False,
-    )
-    console.print(f"Report: {folder.resolve() / 'report.html'}")
+        return None
+    summary = None
+    if (folder / "summary.json").exists():
+        summary = msgspec.json.decode((folder / "summary.json").read_bytes(), type=Summary)
+        console.print(_rows(_summary_facts(summary)), soft_wrap=False)
+    if (report := folder.resolve() / "report.html").exists():
+        console.print(f"Report: {report}")
+    else:
+        console.print(
+            f"There is no report. `splitbed report {shlex.quote(str(folder))}` makes one from what was saved."
+        )
+    return summary

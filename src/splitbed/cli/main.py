@@ -1,6 +1,8 @@
 """Assembles the commands and turns known failures into exit codes."""
 
+import errno
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -18,6 +20,7 @@ from splitbed.cli import (
     train,
 )
 from splitbed.errors import InputError, RunError
+from splitbed.runtimes.preflight.home import home_problem
 
 _PANELS = {
     "Run": (start, control, doctor),
@@ -41,13 +44,26 @@ for _panel, _modules in _PANELS.items():
         app.add_typer(_module.commands)
 
 
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def main() -> None:
     try:
         app()
     except InputError as error:
-        for problem in error.problems:
-            print(f"error: {problem}", file=sys.stderr)
-        sys.exit(2)
+        _fail(2, *error.problems)
     except RunError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(1)
+        _fail(1, str(error))
+    except OSError as error:
+        if error.errno in _DISK_IS_FULL:
+            where = f"{error.filename}: " if error.filename else ""
+            _fail(1, f"{where}{error.strerror}. Free some space, and try again.")
+        if not isinstance(error.filename, str):
+            raise
+        _fail(2, home_problem(error) or f"{error.filename}: {error.strerror}.")
+
+
+def _fail(code: int, *problems: str) -> NoReturn:
+    for problem in problems:
+        print(f"error: {problem}", file=sys.stderr)
+    sys.exit(code)

@@ -52,7 +52,7 @@ def run(
     prepared = prepare(source, changes, runtime_problems(runtime, Options(context, endless)) + check_out(out))
     if runtime != "twin" and not prepared.scenario.workload.synthetic:
         console.print(f"This run {estimate_headroom(prepared)}.")
-    watcher, folder = Watcher(), None
+    watcher, folder, summary = Watcher(), None, None
     try:
         folder = run_scenario(prepared, runtime, out, context=context, progress=watcher, endless=endless)
     except KeyboardInterrupt:
@@ -60,7 +60,9 @@ def run(
     finally:
         watcher.close()
         if folder := Path(watcher.listing.run_folder) if watcher.listing else folder:
-            show_result(folder)
+            summary = show_result(folder)
+    if runtime == "twin" and summary and summary.interrupted:
+        raise typer.Exit(_INTERRUPTED)
 
 
 @commands.command()
@@ -126,4 +128,5 @@ def down(testbed: TestbedChoice = None) -> None:
         return
     while listing.is_running:
         time.sleep(_POLL_S)
-    show_result(Path(listing.run_folder))
+    if not show_result(Path(listing.run_folder)):
+        raise typer.Exit(1)

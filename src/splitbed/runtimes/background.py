@@ -20,10 +20,8 @@ class RunningTestbed(Controls):
     """A thread drives the run. If that fails, its error is raised by the next call that needs the run."""
 
     def __init__(self, listing: Listing, ending: Future[Path], interrupts: Interrupts) -> None:
-        super().__init__(ControlClient(listing.url, listing.token))
+        super().__init__(ControlClient(listing.url, listing.token), listing.addresses)
         self.listing = listing
-        self.addresses = {"Console": listing.console, **listing.addresses}
-        """By name. The console's holds the token."""
         self._ending, self._interrupts = ending, interrupts
         self._run: Run | None = None
 

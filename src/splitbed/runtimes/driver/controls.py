@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,11 @@ from splitbed.services.status import MoveRequest, Status
 POLL_S = 0.1
 
 
+def console_address(url: str, token: str) -> str:
+    """In the fragment, the token reaches the page but no request or log."""
+    return f"{url}/#{token}"
+
+
 class MigrationFailed(RunError):
     def __init__(self, records: list[MigrationRecord]) -> None:
         reasons = "; ".join(record.reason for record in records if record.status == "failed")
@@ -24,8 +29,10 @@ class MigrationFailed(RunError):
 
 
 class Controls:
-    def __init__(self, client: ControlClient) -> None:
+    def __init__(self, client: ControlClient, addresses: Mapping[str, str] = {}) -> None:
         self.client = client
+        self.addresses = {"Console": console_address(client.url, client.token), **addresses}
+        """What a user may open or send to, by name. The console's address holds the token."""
 
     def status(self) -> Status:
         """The run now: its phase, time, counts of tasks, agents, services and migrations."""

@@ -26,11 +26,6 @@ class Listing(msgspec.Struct):
     pid_started_s: float
 
     @property
-    def console(self) -> str:
-        """In the fragment, the token reaches the page but no request or log."""
-        return f"{self.url}/#{self.token}"
-
-    @property
     def is_running(self) -> bool:
         try:
             process = psutil.Process(self.pid)

@@ -7,6 +7,7 @@ from splitbed.results.folder import RunFolder
 from splitbed.runtimes.driver.interrupts import Interrupts
 from splitbed.runtimes.driver.live import LiveRun, Progress
 from splitbed.runtimes.driver.testbed import LIVE_RUNTIMES, Options, testbed_class
+from splitbed.runtimes.preflight.home import state_problems
 from splitbed.runtimes.prepare import Prepared
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
 
@@ -20,7 +21,7 @@ def runtime_problems(runtime: str, options: Options) -> list[str]:
         return ["--context names a Kubernetes cluster, so it needs --runtime k8s"]
     if runtime == "twin":
         return ["the twin cannot be left running; use `splitbed run`"] if options.endless else []
-    return testbed_class(runtime).problems(options)
+    return state_problems() or testbed_class(runtime).problems(options)
 
 
 def run_scenario(

@@ -44,25 +44,31 @@ class LiveRun:
 
     def run(self, report: bool) -> None:
         """Raises KeyboardInterrupt or RunError only after the results so far are saved."""
-        broken = ""
         with self._interrupts.from_signals():
+            failure = None
             try:
                 self._testbed.logs.mkdir()
                 self._drive(self._testbed.open())
             except Exception as error:
-                broken = f"The run broke off: {str(error).partition(chr(10))[0]}"
+                failure = error
                 raise
             finally:
-                self._testbed.close()
-                self._save(broken, report)
+                try:
+                    self._testbed.close()
+                finally:
+                    self._save(failure, report)
 
-    def _save(self, broken: str, report: bool) -> None:
+    def _save(self, failure: Exception | None, report: bool) -> None:
         if self._status is None or not self._started:
             self._folder.discard()
             return
         for log in self._testbed.logs.iterdir():
             if log.stat().st_size == 0:
                 log.unlink()
+        broken = ""
+        if failure:
+            broken = f"The run broke off: {str(failure).partition(chr(10))[0]}"
+            failure.add_note(f"The results so far are in {self._folder.path}")
         self._folder.finish(self._collector.totals(self._status, self._peak_memory_mb, broken), report)
 
     def _drive(self, client: ControlClient) -> None:
