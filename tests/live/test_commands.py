@@ -1,5 +1,7 @@
+import errno
 import json
 import os
+import pty
 import signal
 import subprocess
 import sys
@@ -8,9 +10,11 @@ import time
 import psutil
 import pytest
 from live.harness import write_scenario
+from platformdirs import user_cache_path
 
 from splitbed.results.history import check_history
 from splitbed.results.loading import load_run
+from splitbed.runtimes.driver import directory
 
 pytestmark = pytest.mark.live
 
@@ -28,9 +32,18 @@ def splitbed(*arguments, expect=0):
     return done.stdout + done.stderr
 
 
+def in_a_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+        subprocess.run([*SPLITBED, *arguments], stdout=terminal, check=True)
+        return screen.read(2**16).decode()
+
+
 def start_until_tasks_end(tmp_path):
     command = [*SPLITBED, "run", write_scenario(tmp_path), "--duration", "600", "--out", tmp_path / "run"]
-    runner = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
+    runner = subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+    )
     tasks = tmp_path / "run" / "tasks.csv"
     while not tasks.exists() or len(tasks.read_text().splitlines()) < 3:
         assert runner.poll() is None
@@ -43,8 +56,10 @@ def assert_gone(processes):
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
 
 
-def test_ctrl_c_keeps_the_results_and_leaves_no_process(tmp_path):
+def test_ctrl_c_keeps_the_results_and_leaves_no_process_and_no_token(tmp_path, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
     runner, children = start_until_tasks_end(tmp_path)
+    token = directory.find(None).token
     listening = [c.laddr.ip for child in children for c in child.net_connections() if c.status == "LISTEN"]
     os.killpg(runner.pid, signal.SIGINT)
     output, _ = runner.communicate()
@@ -59,6 +74,49 @@ def test_ctrl_c_keeps_the_results_and_leaves_no_process(tmp_path):
     assert summary["tasks"]["completed"] >= 2
     assert check_history(load_run(tmp_path / "run")) == []
     assert "never overwrites" in splitbed("run", "demo", "--out", tmp_path / "run", expect=2)
+    assert "Console" in output
+    assert token not in output
+    assert not [
+        path for path in tmp_path.rglob("*") if path.is_file() and token.encode() in path.read_bytes()
+    ]
+
+
+@pytest.mark.slow
+def test_a_full_disk_ends_the_run_and_says_how_to_get_its_results(tmp_path):
+    runner, children = start_until_tasks_end(tmp_path)
+    room_bytes = (tmp_path / "run" / "tasks.csv").stat().st_size + 300
+    psutil.Process(runner.pid).rlimit(psutil.RLIMIT_FSIZE, (room_bytes, room_bytes))
+    output, _ = runner.communicate()
+
+    assert runner.returncode == 1
+    assert_gone(children)
+    assert os.strerror(errno.EFBIG) in output
+    assert f"splitbed report {tmp_path / 'run'}" in output
+    assert "Traceback" not in output
+    assert "no results" not in output
+    splitbed("report", tmp_path / "run")
+    summary = json.loads((tmp_path / "run" / "summary.json").read_text())
+    assert summary["tasks"]["completed"] >= 2
+    assert not summary["valid"]
+
+
+@pytest.mark.parametrize(
+    ("command", "unset"),
+    [
+        ("validate highway", "XDG_CACHE_HOME"),
+        pytest.param("up highway", "XDG_STATE_HOME", marks=pytest.mark.slow),
+    ],
+)
+def test_a_home_that_cannot_be_written_gets_a_message(tmp_path, monkeypatch, command, unset):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(user_cache_path()))
+    monkeypatch.delenv(unset)
+    (tmp_path / "home").touch()  # Not even root can write into a file.
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    output = splitbed(*command.split(), expect=2)
+    assert unset in output
+    assert "Traceback" not in output
+    assert not (tmp_path / "runs").exists()
 
 
 @pytest.mark.slow
@@ -72,8 +130,12 @@ def test_even_a_killed_runner_leaves_no_process(tmp_path):
 @pytest.mark.slow
 def test_a_testbed_in_the_background_takes_commands(tmp_path):
     assert "no testbed is running" in splitbed("status", expect=2)
-    assert "Prometheus" in splitbed("up", write_scenario(tmp_path), "--out", tmp_path / "run")
+    logged = splitbed("up", write_scenario(tmp_path), "--out", tmp_path / "run")
     try:
+        assert "Prometheus" in logged
+        token = directory.find(None).token
+        assert token not in logged + splitbed("status") + splitbed("status", "--json")
+        assert f"/#{token}" in in_a_terminal("status")
         assert "now decides partition" in splitbed("agent", "swap", "partition=fixed:layer2")
         assert "layer9" in splitbed("agent", "swap", "partition=fixed:layer9", expect=2)
         assert "to service-edge-b" in splitbed("migrate", "edge-a", "--to", "edge-b")

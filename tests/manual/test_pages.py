@@ -4,6 +4,7 @@ Every `splitbed` command must parse. Each page's commands and Python blocks also
 with `my.yaml` and `photos/`, except a block that follows a comment `<!-- not run: REASON -->`.
 """
 
+import inspect
 import os
 import re
 import shlex
@@ -16,6 +17,7 @@ import pytest
 import typer
 from live.harness import TWO_CELLS, write_scenario
 
+import splitbed
 from splitbed.cli.main import app
 from splitbed.dnn.images import PHOTOS
 
@@ -66,6 +68,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_reference_has_every_public_name():
+    code = " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "python.md").read_text()))
+    controls = [name for name in dir(splitbed.RunningTestbed) if not name.startswith("_")]
+    arguments = [*inspect.signature(splitbed.run).parameters, *inspect.signature(splitbed.start).parameters]
+    assert {*dir(splitbed), *controls, *arguments} <= set(re.findall(r"\w+", code))
+    assert all(getattr(splitbed, name).__name__ == name for name in dir(splitbed))
 
 
 @pytest.mark.slow
