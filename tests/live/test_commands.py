@@ -34,7 +34,7 @@ def splitbed(*arguments, expect=0):
 
 def in_a_terminal(*arguments):
     ours, theirs = pty.openpty()
-    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+    with os.fdopen(ours, "rb", buffering=0) as screen, os.fdopen(theirs, "wb") as terminal:
         subprocess.run([*SPLITBED, *arguments], stdout=terminal, check=True)
         return screen.read(2**16).decode()
 

@@ -189,7 +189,7 @@ def test_importing_everything_needs_only_what_an_agents_container_has():
 import sys
 sys.modules.update(dict.fromkeys(["matplotlib", "numba", "tensorboardX"]))
 from splitbed import *
-PartitionAgent, PartitionView, Mlp, load_checkpoint, load_run, load_scenario, make_agent, run, start
+PartitionAgent, PartitionView, Mlp, compare, load_checkpoint, load_run, load_scenario, make_agent, run, start
 print(*{"onnxruntime", "pandas", "plotly", "scipy", "torch"} & sys.modules.keys())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
