@@ -5,9 +5,20 @@ IMAGE ?= splitbed:dev
 BASE_IMAGE ?= mambaorg/micromamba:latest
 CONDA_TOOL ?= $(firstword $(shell for tool in micromamba mamba conda; do command -v $$tool || true; done) $(MAMBA_EXE) $(CONDA_EXE))
 PYTHON ?= python3
+SYSTEM := $(shell uname -s)
+PROCESSOR := $(shell uname -m)
 
 # PyPI's torch is a CUDA build of several GB.
-CONDA_PACKAGES := python=3.11 pip 'pytorch=2.13.0=cpu_generic*' nomkl torchvision timm redis-server prometheus
+CONDA_PACKAGES := python=3.11 pip 'pytorch=2.13.0=cpu_generic*' nomkl torchvision timm
+# The local runtime needs Linux. Elsewhere, Redis and Prometheus run from the image.
+ifeq ($(SYSTEM),Linux)
+RUNTIME ?= local
+# conda-forge builds Prometheus for x86 only. On other processors, install-servers gets it.
+CONDA_PACKAGES += redis-server $(if $(filter x86_64,$(PROCESSOR)),prometheus)
+INSTALL_SERVERS := sh services/install-servers $(BIN)
+else
+RUNTIME ?= docker
+endif
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Live tests mostly wait. A file stays in one process, since its tests share testbeds and trained models.
 TWO_AT_ONCE := --numprocesses=2 --dist=loadfile
@@ -17,8 +28,8 @@ TWO_AT_ONCE := --numprocesses=2 --dist=loadfile
 help: ## List these targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /|/' | awk -F'|' '{printf "%-13s %s\n", $$1, $$2}'
 
-demo: setup-run ## Run the demo on this host, and print its report's path
-	$(BIN)/splitbed run demo
+demo: setup-run $(if $(filter docker,$(RUNTIME)),image) ## Run the demo on this host, and print its report's path
+	$(BIN)/splitbed run demo --runtime $(RUNTIME)
 
 setup-run: $(VENV)/.run ## Install what a run needs
 
@@ -50,12 +61,12 @@ load: setup ## Send load to the running testbed with Locust
 
 $(VENV)/.run: pyproject.toml | $(BIN)/pip
 	$(PIP_INSTALL) --editable .
-	sh services/install-servers $(BIN)
+	$(INSTALL_SERVERS)
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(PIP_INSTALL) --editable '.[dev]'
-	sh services/install-servers $(BIN)
+	$(INSTALL_SERVERS)
 	touch $(VENV)/.run $@
 
 $(BIN)/pip:

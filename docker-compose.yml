@@ -13,13 +13,16 @@ x-confined: &confined
       max-size: 20m
       max-file: '2'
 x-environment: &environment
+  OMP_NUM_THREADS: '1'
+  OPENBLAS_NUM_THREADS: '1'
+  MKL_NUM_THREADS: '1'
   SPLITBED_RUNTIME: compose
   SPLITBED_BUNDLE: /bundle
   SPLITBED_REDIS_HOST: redis
+  SPLITBED_REDIS_PORT: '6379'
   SPLITBED_REDIS_PASSWORD_FILE: /secrets/redis-password
   SPLITBED_TOKEN_FILE: /secrets/token
   SPLITBED_BIND_HOST: 0.0.0.0
-  SPLITBED_API_PORT: '8000'
   SPLITBED_HEALTH_PORT: '8001'
   SPLITBED_ENDLESS: ${SPLITBED_ENDLESS:-1}
   SPLITBED_SUPERVISED: '0'
@@ -120,8 +123,8 @@ services:
   redis:
     <<: *confined
     image: ${SPLITBED_REDIS_IMAGE:-splitbed:dev}
-    entrypoint: [redis-server, /secrets/redis.conf, --dir, /data, --appendonly, 'yes', --appendfsync, 'no', --save,
-      '', --loglevel, warning]
+    entrypoint: [redis-server, /secrets/redis.conf, --bind, 0.0.0.0, --port, '6379', --dir, /data, --appendonly,
+      'yes', --appendfsync, 'no', --save, '', --loglevel, warning]
     volumes: ['secrets:/secrets:ro,nocopy', 'data:/data:rw,nocopy']
     security_opt: [no-new-privileges=true]
     restart: unless-stopped
@@ -130,9 +133,10 @@ services:
         condition: service_completed_successfully
   controller:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, controller]
+    entrypoint: [python, -P, -m, splitbed.services, controller]
     environment:
       <<: *environment
+      SPLITBED_API_PORT: '8000'
       SPLITBED_UNIT: controller
       SPLITBED_NODE: ''
       SPLITBED_URL: http://127.0.0.1:8000
@@ -145,9 +149,10 @@ services:
         condition: service_completed_successfully
   ue:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, ue]
+    entrypoint: [python, -P, -m, splitbed.services, ue]
     environment:
       <<: *environment
+      SPLITBED_API_PORT: '8000'
       SPLITBED_UNIT: ue
       SPLITBED_NODE: ''
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
@@ -161,12 +166,16 @@ services:
         condition: service_completed_successfully
   agent-partition:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, agent]
+    entrypoint: [python, -P, -m, splitbed.runtimes.driver.watchdog, --processes=128, --threads=2048, --log-mb=10,
+      --, python, -P, -m, splitbed.services, agent]
     environment:
       <<: *environment
       SPLITBED_UNIT: agent-partition
       SPLITBED_NODE: ''
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
+    mem_limit: ${SPLITBED_AGENT_MEMORY_MIB:-2048}m
+    memswap_limit: ${SPLITBED_AGENT_MEMORY_MIB:-2048}m
+    pids_limit: 2048
     security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
@@ -174,12 +183,16 @@ services:
         condition: service_completed_successfully
   agent-offload:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, agent]
+    entrypoint: [python, -P, -m, splitbed.runtimes.driver.watchdog, --processes=128, --threads=2048, --log-mb=10,
+      --, python, -P, -m, splitbed.services, agent]
     environment:
       <<: *environment
       SPLITBED_UNIT: agent-offload
       SPLITBED_NODE: ''
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
+    mem_limit: ${SPLITBED_AGENT_MEMORY_MIB:-2048}m
+    memswap_limit: ${SPLITBED_AGENT_MEMORY_MIB:-2048}m
+    pids_limit: 2048
     security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
@@ -187,12 +200,16 @@ services:
         condition: service_completed_successfully
   agent-migration:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, agent]
+    entrypoint: [python, -P, -m, splitbed.runtimes.driver.watchdog, --processes=128, --threads=2048, --log-mb=10,
+      --, python, -P, -m, splitbed.services, agent]
     environment:
       <<: *environment
       SPLITBED_UNIT: agent-migration
       SPLITBED_NODE: ''
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
+    mem_limit: ${SPLITBED_AGENT_MEMORY_MIB:-2048}m
+    memswap_limit: ${SPLITBED_AGENT_MEMORY_MIB:-2048}m
+    pids_limit: 2048
     security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
@@ -200,71 +217,63 @@ services:
         condition: service_completed_successfully
   net-edge-a:
     <<: *confined
-    entrypoint: [with-net-admin, python, -m, splitbed.services, net]
+    entrypoint: [with-net-admin, python, -P, -m, splitbed.services, net]
     environment:
       <<: *environment
+      SPLITBED_TC: '1'
       SPLITBED_UNIT: net-edge-a
       SPLITBED_NODE: edge-a
-      SPLITBED_TC: '1'
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cap_add: [NET_ADMIN]
-    sysctls:
-      net.ipv4.tcp_slow_start_after_idle: '0'
     restart: unless-stopped
     depends_on:
       setup:
         condition: service_completed_successfully
   net-edge-b:
     <<: *confined
-    entrypoint: [with-net-admin, python, -m, splitbed.services, net]
+    entrypoint: [with-net-admin, python, -P, -m, splitbed.services, net]
     environment:
       <<: *environment
+      SPLITBED_TC: '1'
       SPLITBED_UNIT: net-edge-b
       SPLITBED_NODE: edge-b
-      SPLITBED_TC: '1'
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cap_add: [NET_ADMIN]
-    sysctls:
-      net.ipv4.tcp_slow_start_after_idle: '0'
     restart: unless-stopped
     depends_on:
       setup:
         condition: service_completed_successfully
   net-hop-1:
     <<: *confined
-    entrypoint: [with-net-admin, python, -m, splitbed.services, net]
+    entrypoint: [with-net-admin, python, -P, -m, splitbed.services, net]
     environment:
       <<: *environment
+      SPLITBED_TC: '1'
       SPLITBED_UNIT: net-hop-1
       SPLITBED_NODE: hop-1
-      SPLITBED_TC: '1'
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cap_add: [NET_ADMIN]
-    sysctls:
-      net.ipv4.tcp_slow_start_after_idle: '0'
     restart: unless-stopped
     depends_on:
       setup:
         condition: service_completed_successfully
   net-cloud:
     <<: *confined
-    entrypoint: [with-net-admin, python, -m, splitbed.services, net]
+    entrypoint: [with-net-admin, python, -P, -m, splitbed.services, net]
     environment:
       <<: *environment
+      SPLITBED_TC: '1'
       SPLITBED_UNIT: net-cloud
       SPLITBED_NODE: cloud
-      SPLITBED_TC: '1'
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cap_add: [NET_ADMIN]
-    sysctls:
-      net.ipv4.tcp_slow_start_after_idle: '0'
     restart: unless-stopped
     depends_on:
       setup:
         condition: service_completed_successfully
   worker-edge-a:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, worker]
+    entrypoint: [python, -P, -m, splitbed.services, worker]
     environment:
       <<: *environment
       SPLITBED_UNIT: worker-edge-a
@@ -279,7 +288,7 @@ services:
         condition: service_completed_successfully
   worker-edge-b:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, worker]
+    entrypoint: [python, -P, -m, splitbed.services, worker]
     environment:
       <<: *environment
       SPLITBED_UNIT: worker-edge-b
@@ -294,7 +303,7 @@ services:
         condition: service_completed_successfully
   worker-hop-1:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, worker]
+    entrypoint: [python, -P, -m, splitbed.services, worker]
     environment:
       <<: *environment
       SPLITBED_UNIT: worker-hop-1
@@ -309,7 +318,7 @@ services:
         condition: service_completed_successfully
   worker-cloud:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, worker]
+    entrypoint: [python, -P, -m, splitbed.services, worker]
     environment:
       <<: *environment
       SPLITBED_UNIT: worker-cloud
@@ -324,7 +333,7 @@ services:
         condition: service_completed_successfully
   service-edge-a-1:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, service]
+    entrypoint: [python, -P, -m, splitbed.services, service]
     environment:
       <<: *environment
       SPLITBED_UNIT: service-edge-a-1
@@ -337,7 +346,7 @@ services:
         condition: service_completed_successfully
   service-edge-a-2:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, service]
+    entrypoint: [python, -P, -m, splitbed.services, service]
     environment:
       <<: *environment
       SPLITBED_UNIT: service-edge-a-2
@@ -350,7 +359,7 @@ services:
         condition: service_completed_successfully
   service-edge-a-3:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, service]
+    entrypoint: [python, -P, -m, splitbed.services, service]
     environment:
       <<: *environment
       SPLITBED_UNIT: service-edge-a-3
@@ -363,7 +372,7 @@ services:
         condition: service_completed_successfully
   service-edge-a-4:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, service]
+    entrypoint: [python, -P, -m, splitbed.services, service]
     environment:
       <<: *environment
       SPLITBED_UNIT: service-edge-a-4
@@ -376,7 +385,7 @@ services:
         condition: service_completed_successfully
   service-edge-b-1:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, service]
+    entrypoint: [python, -P, -m, splitbed.services, service]
     environment:
       <<: *environment
       SPLITBED_UNIT: service-edge-b-1
@@ -389,7 +398,7 @@ services:
         condition: service_completed_successfully
   service-edge-b-2:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, service]
+    entrypoint: [python, -P, -m, splitbed.services, service]
     environment:
       <<: *environment
       SPLITBED_UNIT: service-edge-b-2
@@ -402,7 +411,7 @@ services:
         condition: service_completed_successfully
   service-edge-b-3:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, service]
+    entrypoint: [python, -P, -m, splitbed.services, service]
     environment:
       <<: *environment
       SPLITBED_UNIT: service-edge-b-3
@@ -415,7 +424,7 @@ services:
         condition: service_completed_successfully
   service-edge-b-4:
     <<: *confined
-    entrypoint: [python, -m, splitbed.services, service]
+    entrypoint: [python, -P, -m, splitbed.services, service]
     environment:
       <<: *environment
       SPLITBED_UNIT: service-edge-b-4
@@ -428,7 +437,8 @@ services:
         condition: service_completed_successfully
   prometheus:
     <<: *confined
-    entrypoint: [prometheus, --config.file=/bundle/prometheus.yml, --log.level=warn]
+    entrypoint: [prometheus, --config.file=/bundle/prometheus.yml, --storage.tsdb.path=/tmp/prometheus, '--web.listen-address=0.0.0.0:9090',
+      --log.level=warn]
     volumes: ['bundle:/bundle:ro,nocopy']
     ports: ['127.0.0.1:${SPLITBED_PROMETHEUS_PORT:-9090}:9090']
     security_opt: [no-new-privileges=true]

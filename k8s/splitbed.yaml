@@ -37,7 +37,6 @@ data:
         "hide": false,
         "iconColor": "orange",
         "name": "Migration",
-        "placement": "inControlsMenu",
         "step": "2s",
         "tagKeys": "source,target,strategy,status",
         "target": {
@@ -61,7 +60,6 @@ data:
         "hide": false,
         "iconColor": "purple",
         "name": "Agent swap",
-        "placement": "inControlsMenu",
         "step": "2s",
         "tagKeys": "slot,agent",
         "target": {
@@ -546,7 +544,6 @@ data:
         "hide": false,
         "iconColor": "orange",
         "name": "Migration",
-        "placement": "inControlsMenu",
         "step": "2s",
         "tagKeys": "source,target,strategy,status",
         "target": {
@@ -570,7 +567,6 @@ data:
         "hide": false,
         "iconColor": "purple",
         "name": "Agent swap",
-        "placement": "inControlsMenu",
         "step": "2s",
         "tagKeys": "slot,agent",
         "target": {
@@ -609,7 +605,7 @@ data:
         "type": "prometheus",
         "uid": "prometheus"
        },
-       "description": "Whether the host keeps up.",
+       "description": "Whether the results so far can be trusted.",
        "fieldConfig": {
         "defaults": {
          "thresholds": {
@@ -1251,7 +1247,6 @@ data:
          "showLegend": false
         },
         "mergeValues": true,
-        "perPage": 20,
         "rowHeight": 0.9,
         "showValue": "never",
         "tooltip": {
@@ -1364,7 +1359,6 @@ data:
         "hide": false,
         "iconColor": "orange",
         "name": "Migration",
-        "placement": "inControlsMenu",
         "step": "2s",
         "tagKeys": "source,target,strategy,status",
         "target": {
@@ -1388,7 +1382,6 @@ data:
         "hide": false,
         "iconColor": "purple",
         "name": "Agent swap",
-        "placement": "inControlsMenu",
         "step": "2s",
         "tagKeys": "slot,agent",
         "target": {
@@ -1976,7 +1969,6 @@ data:
         "hide": false,
         "iconColor": "orange",
         "name": "Migration",
-        "placement": "inControlsMenu",
         "step": "2s",
         "tagKeys": "source,target,strategy,status",
         "target": {
@@ -2000,7 +1992,6 @@ data:
         "hide": false,
         "iconColor": "purple",
         "name": "Agent swap",
-        "placement": "inControlsMenu",
         "step": "2s",
         "tagKeys": "slot,agent",
         "target": {
@@ -2039,25 +2030,13 @@ data:
         "type": "prometheus",
         "uid": "prometheus"
        },
-       "description": "A migration ends one service and begins another on the target.",
+       "description": "A row for each edge node, with the number of services that it hosts.",
        "fieldConfig": {
         "defaults": {
          "color": {
-          "mode": "thresholds"
+          "mode": "continuous-BlPu"
          },
-         "thresholds": {
-          "mode": "absolute",
-          "steps": [
-           {
-            "color": "red",
-            "value": null
-           },
-           {
-            "color": "green",
-            "value": 1
-           }
-          ]
-         }
+         "min": 0
         },
         "overrides": []
        },
@@ -2077,9 +2056,8 @@ data:
          "showLegend": false
         },
         "mergeValues": true,
-        "perPage": 20,
         "rowHeight": 0.9,
-        "showValue": "never",
+        "showValue": "auto",
         "tooltip": {
          "mode": "single",
          "sort": "asc"
@@ -2092,14 +2070,14 @@ data:
           "type": "prometheus",
           "uid": "prometheus"
          },
-         "expr": "sum by (edge, service) (splitbed_service_ues)",
+         "expr": "count by (edge) (splitbed_service_ues)",
          "instant": false,
-         "legendFormat": "{{edge}}: {{service}}",
+         "legendFormat": "{{edge}}",
          "range": true,
          "refId": "A"
         }
        ],
-       "title": "Where each service lives",
+       "title": "Where the services live",
        "transparent": false,
        "type": "state-timeline"
       },
@@ -2499,7 +2477,7 @@ data:
       evaluation_interval: 2s
       scrape_interval: 2s
     rule_files:
-    - /config/alerts.yml
+    - alerts.yml
     scrape_configs:
     - http_sd_configs:
       - refresh_interval: 2s
@@ -2590,8 +2568,24 @@ metadata:
     app.kubernetes.io/name: splitbed
     app.kubernetes.io/instance: "splitbed"
     splitbed/role: scenario
-  annotations: {splitbed/run: "431e9a0fcc053bd1b13cd38c09e3bb770b11bebc1dbd8c52da50b2cab50e97f2", splitbed/volume: claim}
+  annotations: {splitbed/run: "f490d88c9963f0c991321827b98dd6e5aa98e5d226325b273dbaefc2884f5b9e", splitbed/volume: claim}
 data: {"scenario.yaml":""}
+---
+# Source: splitbed/templates/units.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: splitbed-pods
+  labels:
+    app.kubernetes.io/name: splitbed
+    app.kubernetes.io/instance: "splitbed"
+    splitbed/role: pods
+data:
+  ue: "{\"metadata\":{\"labels\":{\"app.kubernetes.io/instance\":\"splitbed\",\"app.kubernetes.io/name\":\"splitbed\",\"splitbed/role\":\"ue\"}},\"spec\":{\"automountServiceAccountToken\":false,\"containers\":[{\"args\":[\"python\",\"-P\",\"-m\",\"splitbed.services\",\"ue\"],\"command\":[\"sh\",\"-c\",\"trap 'exit 0' TERM\\npython -m splitbed.runtimes.kubernetes.fetch ue \\u0026\\nwait $! || exit\\nwhile :; do\\n  \\\"$@\\\" \\u0026\\n  wait $!\\n  status=$?\\n  test -e /tmp/held || exit $status\\n  while test -e /tmp/held; do sleep 0.1; done\\ndone\\n\",\"sh\"],\"env\":[{\"name\":\"MKL_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OMP_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OPENBLAS_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"SPLITBED_API_PORT\",\"value\":\"8000\"},{\"name\":\"SPLITBED_BIND_HOST\",\"value\":\"0.0.0.0\"},{\"name\":\"SPLITBED_BUNDLE\",\"value\":\"/bundle\"},{\"name\":\"SPLITBED_ENDLESS\",\"value\":\"1\"},{\"name\":\"SPLITBED_HEALTH_PORT\",\"value\":\"8001\"},{\"name\":\"SPLITBED_REDIS_HOST\",\"value\":\"splitbed-store\"},{\"name\":\"SPLITBED_REDIS_PASSWORD_FILE\",\"value\":\"/secrets/redis-password\"},{\"name\":\"SPLITBED_REDIS_PORT\",\"value\":\"6379\"},{\"name\":\"SPLITBED_RUNTIME\",\"value\":\"k8s\"},{\"name\":\"SPLITBED_SUPERVISED\",\"value\":\"1\"},{\"name\":\"SPLITBED_TOKEN_FILE\",\"value\":\"/secrets/token\"},{\"name\":\"SPLITBED_BUNDLE_SERVER\",\"value\":\"splitbed-store:8002\"}],\"image\":\"splitbed:dev\",\"imagePullPolicy\":\"Never\",\"livenessProbe\":{\"failureThreshold\":30,\"httpGet\":{\"path\":\"/healthz\",\"port\":8001},\"periodSeconds\":20,\"timeoutSeconds\":5},\"name\":\"ue\",\"readinessProbe\":{\"httpGet\":{\"path\":\"/readyz\",\"port\":8001},\"periodSeconds\":3,\"timeoutSeconds\":3},\"resources\":{\"limits\":{\"memory\":\"3Gi\"},\"requests\":{\"cpu\":\"75m\",\"memory\":\"128Mi\"}},\"securityContext\":{\"allowPrivilegeEscalation\":false,\"capabilities\":{\"drop\":[\"ALL\"]}},\"terminationMessagePolicy\":\"FallbackToLogsOnError\",\"volumeMounts\":[{\"mountPath\":\"/secrets\",\"name\":\"secrets\",\"readOnly\":true},{\"mountPath\":\"/bundle\",\"name\":\"bundle\",\"subPath\":\"ue\"}]}],\"enableServiceLinks\":false,\"restartPolicy\":\"Never\",\"securityContext\":{\"fsGroup\":10001,\"runAsGroup\":10001,\"runAsNonRoot\":true,\"runAsUser\":10001,\"seccompProfile\":{\"type\":\"RuntimeDefault\"}},\"terminationGracePeriodSeconds\":2,\"volumes\":[{\"name\":\"secrets\",\"secret\":{\"secretName\":\"splitbed-secrets\"}},{\"emptyDir\":{},\"name\":\"bundle\"}]}}"
+  agent: "{\"metadata\":{\"labels\":{\"app.kubernetes.io/instance\":\"splitbed\",\"app.kubernetes.io/name\":\"splitbed\",\"splitbed/role\":\"agent\"}},\"spec\":{\"automountServiceAccountToken\":false,\"containers\":[{\"args\":[\"python\",\"-P\",\"-m\",\"splitbed.runtimes.driver.watchdog\",\"--processes=128\",\"--threads=2048\",\"--log-mb=10\",\"--\",\"python\",\"-P\",\"-m\",\"splitbed.services\",\"agent\"],\"command\":[\"sh\",\"-c\",\"trap 'exit 0' TERM\\npython -m splitbed.runtimes.kubernetes.fetch agent \\u0026\\nwait $! || exit\\nwhile :; do\\n  \\\"$@\\\" \\u0026\\n  wait $!\\n  status=$?\\n  test -e /tmp/held || exit $status\\n  while test -e /tmp/held; do sleep 0.1; done\\ndone\\n\",\"sh\"],\"env\":[{\"name\":\"MKL_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OMP_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OPENBLAS_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"SPLITBED_BIND_HOST\",\"value\":\"0.0.0.0\"},{\"name\":\"SPLITBED_BUNDLE\",\"value\":\"/bundle\"},{\"name\":\"SPLITBED_ENDLESS\",\"value\":\"1\"},{\"name\":\"SPLITBED_HEALTH_PORT\",\"value\":\"8001\"},{\"name\":\"SPLITBED_REDIS_HOST\",\"value\":\"splitbed-store\"},{\"name\":\"SPLITBED_REDIS_PASSWORD_FILE\",\"value\":\"/secrets/redis-password\"},{\"name\":\"SPLITBED_REDIS_PORT\",\"value\":\"6379\"},{\"name\":\"SPLITBED_RUNTIME\",\"value\":\"k8s\"},{\"name\":\"SPLITBED_SUPERVISED\",\"value\":\"1\"},{\"name\":\"SPLITBED_TOKEN_FILE\",\"value\":\"/secrets/token\"},{\"name\":\"SPLITBED_BUNDLE_SERVER\",\"value\":\"splitbed-store:8002\"}],\"image\":\"splitbed:dev\",\"imagePullPolicy\":\"Never\",\"livenessProbe\":{\"failureThreshold\":30,\"httpGet\":{\"path\":\"/healthz\",\"port\":8001},\"periodSeconds\":20,\"timeoutSeconds\":5},\"name\":\"agent\",\"readinessProbe\":{\"httpGet\":{\"path\":\"/readyz\",\"port\":8001},\"periodSeconds\":3,\"timeoutSeconds\":3},\"resources\":{\"limits\":{\"memory\":\"2048Mi\"},\"requests\":{\"cpu\":\"15m\",\"memory\":\"64Mi\"}},\"securityContext\":{\"allowPrivilegeEscalation\":false,\"capabilities\":{\"drop\":[\"ALL\"]}},\"terminationMessagePolicy\":\"FallbackToLogsOnError\",\"volumeMounts\":[{\"mountPath\":\"/secrets\",\"name\":\"secrets\",\"readOnly\":true},{\"mountPath\":\"/bundle\",\"name\":\"bundle\",\"subPath\":\"agent\"}]}],\"enableServiceLinks\":false,\"restartPolicy\":\"Never\",\"securityContext\":{\"fsGroup\":10001,\"runAsGroup\":10001,\"runAsNonRoot\":true,\"runAsUser\":10001,\"seccompProfile\":{\"type\":\"RuntimeDefault\"}},\"terminationGracePeriodSeconds\":2,\"volumes\":[{\"name\":\"secrets\",\"secret\":{\"secretName\":\"splitbed-secrets\"}},{\"emptyDir\":{},\"name\":\"bundle\"}]}}"
+  net: "{\"metadata\":{\"labels\":{\"app.kubernetes.io/instance\":\"splitbed\",\"app.kubernetes.io/name\":\"splitbed\",\"splitbed/role\":\"net\"}},\"spec\":{\"automountServiceAccountToken\":false,\"containers\":[{\"args\":[\"with-net-admin\",\"python\",\"-P\",\"-m\",\"splitbed.services\",\"net\"],\"command\":[\"sh\",\"-c\",\"trap 'exit 0' TERM\\npython -m splitbed.runtimes.kubernetes.fetch net \\u0026\\nwait $! || exit\\nwhile :; do\\n  \\\"$@\\\" \\u0026\\n  wait $!\\n  status=$?\\n  test -e /tmp/held || exit $status\\n  while test -e /tmp/held; do sleep 0.1; done\\ndone\\n\",\"sh\"],\"env\":[{\"name\":\"MKL_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OMP_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OPENBLAS_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"SPLITBED_BIND_HOST\",\"value\":\"0.0.0.0\"},{\"name\":\"SPLITBED_BUNDLE\",\"value\":\"/bundle\"},{\"name\":\"SPLITBED_ENDLESS\",\"value\":\"1\"},{\"name\":\"SPLITBED_HEALTH_PORT\",\"value\":\"8001\"},{\"name\":\"SPLITBED_REDIS_HOST\",\"value\":\"splitbed-store\"},{\"name\":\"SPLITBED_REDIS_PASSWORD_FILE\",\"value\":\"/secrets/redis-password\"},{\"name\":\"SPLITBED_REDIS_PORT\",\"value\":\"6379\"},{\"name\":\"SPLITBED_RUNTIME\",\"value\":\"k8s\"},{\"name\":\"SPLITBED_SUPERVISED\",\"value\":\"1\"},{\"name\":\"SPLITBED_TC\",\"value\":\"1\"},{\"name\":\"SPLITBED_TOKEN_FILE\",\"value\":\"/secrets/token\"},{\"name\":\"SPLITBED_BUNDLE_SERVER\",\"value\":\"splitbed-store:8002\"}],\"image\":\"splitbed:dev\",\"imagePullPolicy\":\"Never\",\"livenessProbe\":{\"failureThreshold\":30,\"httpGet\":{\"path\":\"/healthz\",\"port\":8001},\"periodSeconds\":20,\"timeoutSeconds\":5},\"name\":\"net\",\"readinessProbe\":{\"httpGet\":{\"path\":\"/readyz\",\"port\":8001},\"periodSeconds\":3,\"timeoutSeconds\":3},\"resources\":{\"limits\":{\"memory\":\"1Gi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"64Mi\"}},\"securityContext\":{\"allowPrivilegeEscalation\":true,\"capabilities\":{\"add\":[\"NET_ADMIN\"],\"drop\":[\"ALL\"]}},\"terminationMessagePolicy\":\"FallbackToLogsOnError\",\"volumeMounts\":[{\"mountPath\":\"/secrets\",\"name\":\"secrets\",\"readOnly\":true},{\"mountPath\":\"/bundle\",\"name\":\"bundle\",\"subPath\":\"net\"}]}],\"enableServiceLinks\":false,\"restartPolicy\":\"Never\",\"securityContext\":{\"fsGroup\":10001,\"runAsGroup\":10001,\"runAsNonRoot\":true,\"runAsUser\":10001,\"seccompProfile\":{\"type\":\"RuntimeDefault\"}},\"terminationGracePeriodSeconds\":2,\"volumes\":[{\"name\":\"secrets\",\"secret\":{\"secretName\":\"splitbed-secrets\"}},{\"emptyDir\":{},\"name\":\"bundle\"}]}}"
+  worker: "{\"metadata\":{\"labels\":{\"app.kubernetes.io/instance\":\"splitbed\",\"app.kubernetes.io/name\":\"splitbed\",\"splitbed/role\":\"worker\"}},\"spec\":{\"automountServiceAccountToken\":false,\"containers\":[{\"args\":[\"python\",\"-P\",\"-m\",\"splitbed.services\",\"worker\"],\"command\":[\"sh\",\"-c\",\"trap 'exit 0' TERM\\npython -m splitbed.runtimes.kubernetes.fetch worker \\u0026\\nwait $! || exit\\nwhile :; do\\n  \\\"$@\\\" \\u0026\\n  wait $!\\n  status=$?\\n  test -e /tmp/held || exit $status\\n  while test -e /tmp/held; do sleep 0.1; done\\ndone\\n\",\"sh\"],\"env\":[{\"name\":\"MKL_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OMP_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OPENBLAS_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"SPLITBED_BIND_HOST\",\"value\":\"0.0.0.0\"},{\"name\":\"SPLITBED_BUNDLE\",\"value\":\"/bundle\"},{\"name\":\"SPLITBED_ENDLESS\",\"value\":\"1\"},{\"name\":\"SPLITBED_HEALTH_PORT\",\"value\":\"8001\"},{\"name\":\"SPLITBED_REDIS_HOST\",\"value\":\"splitbed-store\"},{\"name\":\"SPLITBED_REDIS_PASSWORD_FILE\",\"value\":\"/secrets/redis-password\"},{\"name\":\"SPLITBED_REDIS_PORT\",\"value\":\"6379\"},{\"name\":\"SPLITBED_RUNTIME\",\"value\":\"k8s\"},{\"name\":\"SPLITBED_SUPERVISED\",\"value\":\"1\"},{\"name\":\"SPLITBED_TOKEN_FILE\",\"value\":\"/secrets/token\"},{\"name\":\"SPLITBED_BUNDLE_SERVER\",\"value\":\"splitbed-store:8002\"}],\"image\":\"splitbed:dev\",\"imagePullPolicy\":\"Never\",\"livenessProbe\":{\"failureThreshold\":30,\"httpGet\":{\"path\":\"/healthz\",\"port\":8001},\"periodSeconds\":20,\"timeoutSeconds\":5},\"name\":\"worker\",\"readinessProbe\":{\"httpGet\":{\"path\":\"/readyz\",\"port\":8001},\"periodSeconds\":3,\"timeoutSeconds\":3},\"resources\":{\"limits\":{\"memory\":\"3Gi\"},\"requests\":{\"cpu\":\"25m\",\"memory\":\"128Mi\"}},\"securityContext\":{\"allowPrivilegeEscalation\":false,\"capabilities\":{\"drop\":[\"ALL\"]}},\"terminationMessagePolicy\":\"FallbackToLogsOnError\",\"volumeMounts\":[{\"mountPath\":\"/secrets\",\"name\":\"secrets\",\"readOnly\":true},{\"mountPath\":\"/bundle\",\"name\":\"bundle\",\"subPath\":\"worker\"}]}],\"enableServiceLinks\":false,\"restartPolicy\":\"Never\",\"securityContext\":{\"fsGroup\":10001,\"runAsGroup\":10001,\"runAsNonRoot\":true,\"runAsUser\":10001,\"seccompProfile\":{\"type\":\"RuntimeDefault\"}},\"terminationGracePeriodSeconds\":2,\"volumes\":[{\"name\":\"secrets\",\"secret\":{\"secretName\":\"splitbed-secrets\"}},{\"emptyDir\":{},\"name\":\"bundle\"}]}}"
+  service: "{\"metadata\":{\"labels\":{\"app.kubernetes.io/instance\":\"splitbed\",\"app.kubernetes.io/name\":\"splitbed\",\"splitbed/role\":\"service\"}},\"spec\":{\"automountServiceAccountToken\":false,\"containers\":[{\"args\":[\"python\",\"-P\",\"-m\",\"splitbed.services\",\"service\"],\"command\":[\"sh\",\"-c\",\"trap 'exit 0' TERM\\npython -m splitbed.runtimes.kubernetes.fetch service \\u0026\\nwait $! || exit\\nwhile :; do\\n  \\\"$@\\\" \\u0026\\n  wait $!\\n  status=$?\\n  test -e /tmp/held || exit $status\\n  while test -e /tmp/held; do sleep 0.1; done\\ndone\\n\",\"sh\"],\"env\":[{\"name\":\"MKL_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OMP_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"OPENBLAS_NUM_THREADS\",\"value\":\"1\"},{\"name\":\"SPLITBED_BIND_HOST\",\"value\":\"0.0.0.0\"},{\"name\":\"SPLITBED_BUNDLE\",\"value\":\"/bundle\"},{\"name\":\"SPLITBED_ENDLESS\",\"value\":\"1\"},{\"name\":\"SPLITBED_HEALTH_PORT\",\"value\":\"8001\"},{\"name\":\"SPLITBED_REDIS_HOST\",\"value\":\"splitbed-store\"},{\"name\":\"SPLITBED_REDIS_PASSWORD_FILE\",\"value\":\"/secrets/redis-password\"},{\"name\":\"SPLITBED_REDIS_PORT\",\"value\":\"6379\"},{\"name\":\"SPLITBED_RUNTIME\",\"value\":\"k8s\"},{\"name\":\"SPLITBED_SUPERVISED\",\"value\":\"1\"},{\"name\":\"SPLITBED_TOKEN_FILE\",\"value\":\"/secrets/token\"},{\"name\":\"SPLITBED_BUNDLE_SERVER\",\"value\":\"splitbed-store:8002\"}],\"image\":\"splitbed:dev\",\"imagePullPolicy\":\"Never\",\"livenessProbe\":{\"failureThreshold\":30,\"httpGet\":{\"path\":\"/healthz\",\"port\":8001},\"periodSeconds\":20,\"timeoutSeconds\":5},\"name\":\"service\",\"readinessProbe\":{\"httpGet\":{\"path\":\"/readyz\",\"port\":8001},\"periodSeconds\":3,\"timeoutSeconds\":3},\"resources\":{\"limits\":{\"memory\":\"2Gi\"},\"requests\":{\"cpu\":\"40m\",\"memory\":\"64Mi\"}},\"securityContext\":{\"allowPrivilegeEscalation\":false,\"capabilities\":{\"drop\":[\"ALL\"]}},\"terminationMessagePolicy\":\"FallbackToLogsOnError\",\"volumeMounts\":[{\"mountPath\":\"/secrets\",\"name\":\"secrets\",\"readOnly\":true},{\"mountPath\":\"/bundle\",\"name\":\"bundle\",\"subPath\":\"service\"}]}],\"enableServiceLinks\":false,\"restartPolicy\":\"Never\",\"securityContext\":{\"fsGroup\":10001,\"runAsGroup\":10001,\"runAsNonRoot\":true,\"runAsUser\":10001,\"seccompProfile\":{\"type\":\"RuntimeDefault\"}},\"terminationGracePeriodSeconds\":2,\"volumes\":[{\"name\":\"secrets\",\"secret\":{\"secretName\":\"splitbed-secrets\"}},{\"emptyDir\":{},\"name\":\"bundle\"}]}}"
 ---
 # Source: splitbed/templates/store.yaml
 apiVersion: v1
@@ -2618,17 +2612,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-  - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get], resourceNames: [splitbed-pods]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
-  - apiGroups: [""]
-    resources: [podtemplates]
-    verbs: [get]
-    resourceNames:
-      - splitbed-ue
-      - splitbed-agent
-      - splitbed-net
-      - splitbed-worker
-      - splitbed-service
 ---
 # Source: splitbed/templates/rights.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -2660,7 +2645,7 @@ spec:
     app.kubernetes.io/instance: "splitbed"
     splitbed/role: controller
   ports:
-    - {name: http, port: 8000}
+    - {name: controller, port: 8000}
 
 ---
 # Source: splitbed/templates/prometheus.yaml
@@ -2679,7 +2664,7 @@ spec:
     app.kubernetes.io/instance: "splitbed"
     splitbed/role: prometheus
   ports:
-    - {name: http, port: 9090}
+    - {name: prometheus, port: 9090}
 
 ---
 # Source: splitbed/templates/store.yaml
@@ -2698,8 +2683,8 @@ spec:
     app.kubernetes.io/instance: "splitbed"
     splitbed/role: store
   ports:
-    - {name: depot, port: 8002}
     - {name: redis, port: 6379}
+    - {name: bundle-server, port: 8002}
 
 ---
 # Source: splitbed/templates/units.yaml
@@ -2718,7 +2703,7 @@ spec:
     app.kubernetes.io/instance: "splitbed"
     splitbed/role: ue
   ports:
-    - {name: http, port: 8000}
+    - {name: ue, port: 8000}
 
 ---
 # Source: splitbed/templates/controller.yaml
@@ -2772,7 +2757,7 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
-          args: [python, -m, splitbed.services, controller]
+          args: ["python","-P","-m","splitbed.services","controller"]
           readinessProbe: {httpGet: {path: /readyz, port: 8001}, periodSeconds: 3, timeoutSeconds: 3}
           livenessProbe: {httpGet: {path: /healthz, port: 8001}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 30}
           command:
@@ -2794,18 +2779,22 @@ spec:
             - {name: secrets, mountPath: /secrets, readOnly: true}
             - {name: bundle, mountPath: /bundle, subPath: controller}
           env:
-            - {name: SPLITBED_BUNDLE, value: /bundle}
-            - {name: SPLITBED_DEPOT, value: "splitbed-store:8002"}
-            - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
-            - {name: SPLITBED_RUNTIME, value: k8s}
-            - {name: SPLITBED_REDIS_HOST, value: splitbed-store}
-            - {name: SPLITBED_REDIS_PASSWORD_FILE, value: /secrets/redis-password}
-            - {name: SPLITBED_BIND_HOST, value: 0.0.0.0}
+            - {name: MKL_NUM_THREADS, value: "1"}
+            - {name: OMP_NUM_THREADS, value: "1"}
+            - {name: OPENBLAS_NUM_THREADS, value: "1"}
             - {name: SPLITBED_API_PORT, value: "8000"}
-            - {name: SPLITBED_HEALTH_PORT, value: "8001"}
+            - {name: SPLITBED_BIND_HOST, value: "0.0.0.0"}
+            - {name: SPLITBED_BUNDLE, value: "/bundle"}
             - {name: SPLITBED_ENDLESS, value: "1"}
-            - {name: SPLITBED_UNIT, value: controller}
+            - {name: SPLITBED_HEALTH_PORT, value: "8001"}
+            - {name: SPLITBED_REDIS_HOST, value: "splitbed-store"}
+            - {name: SPLITBED_REDIS_PASSWORD_FILE, value: "/secrets/redis-password"}
+            - {name: SPLITBED_REDIS_PORT, value: "6379"}
+            - {name: SPLITBED_RUNTIME, value: "k8s"}
             - {name: SPLITBED_SUPERVISED, value: "1"}
+            - {name: SPLITBED_TOKEN_FILE, value: "/secrets/token"}
+            - {name: SPLITBED_BUNDLE_SERVER, value: "splitbed-store:8002"}
+            - {name: SPLITBED_UNIT, value: controller}
         - name: supervisor
           image: "splitbed:dev"
           imagePullPolicy: Never
@@ -2837,13 +2826,24 @@ spec:
             - {name: bundle, mountPath: /bundle, subPath: supervisor}
             - {name: account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
           env:
-            - {name: SPLITBED_BUNDLE, value: /bundle}
-            - {name: SPLITBED_DEPOT, value: "splitbed-store:8002"}
-            - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
+            - {name: MKL_NUM_THREADS, value: "1"}
+            - {name: OMP_NUM_THREADS, value: "1"}
+            - {name: OPENBLAS_NUM_THREADS, value: "1"}
+            - {name: SPLITBED_BIND_HOST, value: "0.0.0.0"}
+            - {name: SPLITBED_BUNDLE, value: "/bundle"}
+            - {name: SPLITBED_ENDLESS, value: "1"}
+            - {name: SPLITBED_HEALTH_PORT, value: "8001"}
+            - {name: SPLITBED_REDIS_HOST, value: "splitbed-store"}
+            - {name: SPLITBED_REDIS_PASSWORD_FILE, value: "/secrets/redis-password"}
+            - {name: SPLITBED_REDIS_PORT, value: "6379"}
+            - {name: SPLITBED_RUNTIME, value: "k8s"}
+            - {name: SPLITBED_SUPERVISED, value: "1"}
+            - {name: SPLITBED_TOKEN_FILE, value: "/secrets/token"}
+            - {name: SPLITBED_BUNDLE_SERVER, value: "splitbed-store:8002"}
             - {name: SPLITBED_RELEASE, value: "splitbed"}
             - {name: SPLITBED_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: SPLITBED_PLACEMENT, value: "{}"}
-            - {name: SPLITBED_SUPERVISED, value: "1"}
+            - {name: SPLITBED_RESIZE, value: "0"}
 ---
 # Source: splitbed/templates/grafana.yaml
 apiVersion: apps/v1
@@ -2980,9 +2980,20 @@ spec:
             - {name: secrets, mountPath: /secrets, readOnly: true}
             - {name: bundle, mountPath: /bundle, subPath: locust}
           env:
-            - {name: SPLITBED_BUNDLE, value: /bundle}
-            - {name: SPLITBED_DEPOT, value: "splitbed-store:8002"}
-            - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
+            - {name: MKL_NUM_THREADS, value: "1"}
+            - {name: OMP_NUM_THREADS, value: "1"}
+            - {name: OPENBLAS_NUM_THREADS, value: "1"}
+            - {name: SPLITBED_BIND_HOST, value: "0.0.0.0"}
+            - {name: SPLITBED_BUNDLE, value: "/bundle"}
+            - {name: SPLITBED_ENDLESS, value: "1"}
+            - {name: SPLITBED_HEALTH_PORT, value: "8001"}
+            - {name: SPLITBED_REDIS_HOST, value: "splitbed-store"}
+            - {name: SPLITBED_REDIS_PASSWORD_FILE, value: "/secrets/redis-password"}
+            - {name: SPLITBED_REDIS_PORT, value: "6379"}
+            - {name: SPLITBED_RUNTIME, value: "k8s"}
+            - {name: SPLITBED_SUPERVISED, value: "1"}
+            - {name: SPLITBED_TOKEN_FILE, value: "/secrets/token"}
+            - {name: SPLITBED_BUNDLE_SERVER, value: "splitbed-store:8002"}
 
 ---
 # Source: splitbed/templates/prometheus.yaml
@@ -3018,8 +3029,8 @@ spec:
         fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
       volumes:
-        - {name: config, configMap: {name: splitbed-prometheus}}
-        - {name: data, emptyDir: {}}
+        - {name: bundle, configMap: {name: splitbed-prometheus}}
+        - {name: tmp, emptyDir: {}}
       containers:
         - name: prometheus
           image: "splitbed:dev"
@@ -3029,12 +3040,12 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
-          command: [prometheus, --config.file=/config/prometheus.yml, --storage.tsdb.path=/data, --log.level=warn]
+          command: ["prometheus","--config.file=/bundle/prometheus.yml","--storage.tsdb.path=/tmp/prometheus","--web.listen-address=0.0.0.0:9090","--log.level=warn"]
           readinessProbe: {httpGet: {path: /-/ready, port: 9090}, periodSeconds: 3, timeoutSeconds: 3}
           livenessProbe: {httpGet: {path: /-/healthy, port: 9090}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 6}
           volumeMounts:
-            - {name: config, mountPath: /config, readOnly: true}
-            - {name: data, mountPath: /data}
+            - {name: bundle, mountPath: /bundle, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
 ---
 # Source: splitbed/templates/store.yaml
 apiVersion: apps/v1
@@ -3120,13 +3131,13 @@ spec:
                 while test -e /tmp/held; do sleep 0.1; done
               done
             - sh
-          args: ["redis-server","/tmp/redis.conf","--dir","/data","--appendonly","yes","--appendfsync","no","--save","","--loglevel","warning"]
+          args: ["redis-server","/tmp/redis.conf","--bind","0.0.0.0","--port","6379","--dir","/data","--appendonly","yes","--appendfsync","no","--save","","--loglevel","warning"]
           readinessProbe: {tcpSocket: {port: 6379}, periodSeconds: 3}
           livenessProbe: {tcpSocket: {port: 6379}, periodSeconds: 20, failureThreshold: 30}
           volumeMounts:
+            - {name: data, mountPath: /data, readOnly: false}
             - {name: secrets, mountPath: /secrets, readOnly: true}
-            - {name: data, mountPath: /data}
-        - name: depot
+        - name: bundle-server
           image: "splitbed:dev"
           imagePullPolicy: Never
           terminationMessagePolicy: FallbackToLogsOnError
@@ -3142,360 +3153,3 @@ spec:
           volumeMounts:
             - {name: secrets, mountPath: /secrets, readOnly: true}
             - {name: data, mountPath: /data}
----
-# Source: splitbed/templates/units.yaml
-apiVersion: v1
-kind: PodTemplate
-metadata:
-  name: splitbed-ue
-  labels:
-    app.kubernetes.io/name: splitbed
-    app.kubernetes.io/instance: "splitbed"
-    splitbed/role: ue
-template:
-  metadata:
-    labels:
-      app.kubernetes.io/name: splitbed
-      app.kubernetes.io/instance: "splitbed"
-      splitbed/role: ue
-  spec:
-    automountServiceAccountToken: false
-    enableServiceLinks: false
-    terminationGracePeriodSeconds: 2
-    securityContext:
-      runAsNonRoot: true
-      runAsUser: 10001
-      runAsGroup: 10001
-      fsGroup: 10001
-      seccompProfile: {type: RuntimeDefault}
-    restartPolicy: Never
-    volumes:
-      - {name: secrets, secret: {secretName: "splitbed-secrets"}}
-      - {name: bundle, emptyDir: {}}
-    containers:
-      - name: ue
-        image: "splitbed:dev"
-        imagePullPolicy: Never
-        terminationMessagePolicy: FallbackToLogsOnError
-        resources: {"limits":{"memory":"3Gi"},"requests":{"cpu":"75m","memory":"128Mi"}}
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities: {drop: [ALL]}
-        args: [python, -m, splitbed.services, ue]
-        readinessProbe: {httpGet: {path: /readyz, port: 8001}, periodSeconds: 3, timeoutSeconds: 3}
-        livenessProbe: {httpGet: {path: /healthz, port: 8001}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 30}
-        command:
-          - sh
-          - -c
-          - |
-            trap 'exit 0' TERM
-            python -m splitbed.runtimes.kubernetes.fetch ue &
-            wait $! || exit
-            while :; do
-              "$@" &
-              wait $!
-              status=$?
-              test -e /tmp/held || exit $status
-              while test -e /tmp/held; do sleep 0.1; done
-            done
-          - sh
-        volumeMounts:
-          - {name: secrets, mountPath: /secrets, readOnly: true}
-          - {name: bundle, mountPath: /bundle, subPath: ue}
-        env:
-          - {name: SPLITBED_BUNDLE, value: /bundle}
-          - {name: SPLITBED_DEPOT, value: "splitbed-store:8002"}
-          - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
-          - {name: SPLITBED_RUNTIME, value: k8s}
-          - {name: SPLITBED_REDIS_HOST, value: splitbed-store}
-          - {name: SPLITBED_REDIS_PASSWORD_FILE, value: /secrets/redis-password}
-          - {name: SPLITBED_BIND_HOST, value: 0.0.0.0}
-          - {name: SPLITBED_API_PORT, value: "8000"}
-          - {name: SPLITBED_HEALTH_PORT, value: "8001"}
-          - {name: SPLITBED_ENDLESS, value: "1"}
----
-# Source: splitbed/templates/units.yaml
-apiVersion: v1
-kind: PodTemplate
-metadata:
-  name: splitbed-agent
-  labels:
-    app.kubernetes.io/name: splitbed
-    app.kubernetes.io/instance: "splitbed"
-    splitbed/role: agent
-template:
-  metadata:
-    labels:
-      app.kubernetes.io/name: splitbed
-      app.kubernetes.io/instance: "splitbed"
-      splitbed/role: agent
-  spec:
-    automountServiceAccountToken: false
-    enableServiceLinks: false
-    terminationGracePeriodSeconds: 2
-    securityContext:
-      runAsNonRoot: true
-      runAsUser: 10001
-      runAsGroup: 10001
-      fsGroup: 10001
-      seccompProfile: {type: RuntimeDefault}
-    restartPolicy: Never
-    volumes:
-      - {name: secrets, secret: {secretName: "splitbed-secrets"}}
-      - {name: bundle, emptyDir: {}}
-    containers:
-      - name: agent
-        image: "splitbed:dev"
-        imagePullPolicy: Never
-        terminationMessagePolicy: FallbackToLogsOnError
-        resources: {"limits":{"memory":"2Gi"},"requests":{"cpu":"15m","memory":"64Mi"}}
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities: {drop: [ALL]}
-        args: [python, -m, splitbed.services, agent]
-        readinessProbe: {httpGet: {path: /readyz, port: 8001}, periodSeconds: 3, timeoutSeconds: 3}
-        livenessProbe: {httpGet: {path: /healthz, port: 8001}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 30}
-        command:
-          - sh
-          - -c
-          - |
-            trap 'exit 0' TERM
-            python -m splitbed.runtimes.kubernetes.fetch agent &
-            wait $! || exit
-            while :; do
-              "$@" &
-              wait $!
-              status=$?
-              test -e /tmp/held || exit $status
-              while test -e /tmp/held; do sleep 0.1; done
-            done
-          - sh
-        volumeMounts:
-          - {name: secrets, mountPath: /secrets, readOnly: true}
-          - {name: bundle, mountPath: /bundle, subPath: agent}
-        env:
-          - {name: SPLITBED_BUNDLE, value: /bundle}
-          - {name: SPLITBED_DEPOT, value: "splitbed-store:8002"}
-          - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
-          - {name: SPLITBED_RUNTIME, value: k8s}
-          - {name: SPLITBED_REDIS_HOST, value: splitbed-store}
-          - {name: SPLITBED_REDIS_PASSWORD_FILE, value: /secrets/redis-password}
-          - {name: SPLITBED_BIND_HOST, value: 0.0.0.0}
-          - {name: SPLITBED_API_PORT, value: "8000"}
-          - {name: SPLITBED_HEALTH_PORT, value: "8001"}
-          - {name: SPLITBED_ENDLESS, value: "1"}
----
-# Source: splitbed/templates/units.yaml
-apiVersion: v1
-kind: PodTemplate
-metadata:
-  name: splitbed-net
-  labels:
-    app.kubernetes.io/name: splitbed
-    app.kubernetes.io/instance: "splitbed"
-    splitbed/role: net
-template:
-  metadata:
-    labels:
-      app.kubernetes.io/name: splitbed
-      app.kubernetes.io/instance: "splitbed"
-      splitbed/role: net
-  spec:
-    automountServiceAccountToken: false
-    enableServiceLinks: false
-    terminationGracePeriodSeconds: 2
-    securityContext:
-      runAsNonRoot: true
-      runAsUser: 10001
-      runAsGroup: 10001
-      fsGroup: 10001
-      seccompProfile: {type: RuntimeDefault}
-    restartPolicy: Never
-    volumes:
-      - {name: secrets, secret: {secretName: "splitbed-secrets"}}
-      - {name: bundle, emptyDir: {}}
-    containers:
-      - name: net
-        image: "splitbed:dev"
-        imagePullPolicy: Never
-        terminationMessagePolicy: FallbackToLogsOnError
-        resources: {"limits":{"memory":"1Gi"},"requests":{"cpu":"50m","memory":"64Mi"}}
-        securityContext:
-          # A user who is not root can get a capability only from a file, which counts as escalation.
-          allowPrivilegeEscalation: true
-          capabilities: {drop: [ALL], add: [NET_ADMIN]}
-        args: [with-net-admin, python, -m, splitbed.services, net]
-        readinessProbe: {httpGet: {path: /readyz, port: 8001}, periodSeconds: 3, timeoutSeconds: 3}
-        livenessProbe: {httpGet: {path: /healthz, port: 8001}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 30}
-        command:
-          - sh
-          - -c
-          - |
-            trap 'exit 0' TERM
-            python -m splitbed.runtimes.kubernetes.fetch net &
-            wait $! || exit
-            while :; do
-              "$@" &
-              wait $!
-              status=$?
-              test -e /tmp/held || exit $status
-              while test -e /tmp/held; do sleep 0.1; done
-            done
-          - sh
-        volumeMounts:
-          - {name: secrets, mountPath: /secrets, readOnly: true}
-          - {name: bundle, mountPath: /bundle, subPath: net}
-        env:
-          - {name: SPLITBED_BUNDLE, value: /bundle}
-          - {name: SPLITBED_DEPOT, value: "splitbed-store:8002"}
-          - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
-          - {name: SPLITBED_RUNTIME, value: k8s}
-          - {name: SPLITBED_REDIS_HOST, value: splitbed-store}
-          - {name: SPLITBED_REDIS_PASSWORD_FILE, value: /secrets/redis-password}
-          - {name: SPLITBED_BIND_HOST, value: 0.0.0.0}
-          - {name: SPLITBED_API_PORT, value: "8000"}
-          - {name: SPLITBED_HEALTH_PORT, value: "8001"}
-          - {name: SPLITBED_ENDLESS, value: "1"}
-          - {name: SPLITBED_TC, value: "1"}
----
-# Source: splitbed/templates/units.yaml
-apiVersion: v1
-kind: PodTemplate
-metadata:
-  name: splitbed-worker
-  labels:
-    app.kubernetes.io/name: splitbed
-    app.kubernetes.io/instance: "splitbed"
-    splitbed/role: worker
-template:
-  metadata:
-    labels:
-      app.kubernetes.io/name: splitbed
-      app.kubernetes.io/instance: "splitbed"
-      splitbed/role: worker
-  spec:
-    automountServiceAccountToken: false
-    enableServiceLinks: false
-    terminationGracePeriodSeconds: 2
-    securityContext:
-      runAsNonRoot: true
-      runAsUser: 10001
-      runAsGroup: 10001
-      fsGroup: 10001
-      seccompProfile: {type: RuntimeDefault}
-    restartPolicy: Never
-    volumes:
-      - {name: secrets, secret: {secretName: "splitbed-secrets"}}
-      - {name: bundle, emptyDir: {}}
-    containers:
-      - name: worker
-        image: "splitbed:dev"
-        imagePullPolicy: Never
-        terminationMessagePolicy: FallbackToLogsOnError
-        resources: {"limits":{"memory":"3Gi"},"requests":{"cpu":"25m","memory":"128Mi"}}
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities: {drop: [ALL]}
-        args: [python, -m, splitbed.services, worker]
-        readinessProbe: {httpGet: {path: /readyz, port: 8001}, periodSeconds: 3, timeoutSeconds: 3}
-        livenessProbe: {httpGet: {path: /healthz, port: 8001}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 30}
-        command:
-          - sh
-          - -c
-          - |
-            trap 'exit 0' TERM
-            python -m splitbed.runtimes.kubernetes.fetch worker &
-            wait $! || exit
-            while :; do
-              "$@" &
-              wait $!
-              status=$?
-              test -e /tmp/held || exit $status
-              while test -e /tmp/held; do sleep 0.1; done
-            done
-          - sh
-        volumeMounts:
-          - {name: secrets, mountPath: /secrets, readOnly: true}
-          - {name: bundle, mountPath: /bundle, subPath: worker}
-        env:
-          - {name: SPLITBED_BUNDLE, value: /bundle}
-          - {name: SPLITBED_DEPOT, value: "splitbed-store:8002"}
-          - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
-          - {name: SPLITBED_RUNTIME, value: k8s}
-          - {name: SPLITBED_REDIS_HOST, value: splitbed-store}
-          - {name: SPLITBED_REDIS_PASSWORD_FILE, value: /secrets/redis-password}
-          - {name: SPLITBED_BIND_HOST, value: 0.0.0.0}
-          - {name: SPLITBED_API_PORT, value: "8000"}
-          - {name: SPLITBED_HEALTH_PORT, value: "8001"}
-          - {name: SPLITBED_ENDLESS, value: "1"}
----
-# Source: splitbed/templates/units.yaml
-apiVersion: v1
-kind: PodTemplate
-metadata:
-  name: splitbed-service
-  labels:
-    app.kubernetes.io/name: splitbed
-    app.kubernetes.io/instance: "splitbed"
-    splitbed/role: service
-template:
-  metadata:
-    labels:
-      app.kubernetes.io/name: splitbed
-      app.kubernetes.io/instance: "splitbed"
-      splitbed/role: service
-  spec:
-    automountServiceAccountToken: false
-    enableServiceLinks: false
-    terminationGracePeriodSeconds: 2
-    securityContext:
-      runAsNonRoot: true
-      runAsUser: 10001
-      runAsGroup: 10001
-      fsGroup: 10001
-      seccompProfile: {type: RuntimeDefault}
-    restartPolicy: Never
-    volumes:
-      - {name: secrets, secret: {secretName: "splitbed-secrets"}}
-      - {name: bundle, emptyDir: {}}
-    containers:
-      - name: service
-        image: "splitbed:dev"
-        imagePullPolicy: Never
-        terminationMessagePolicy: FallbackToLogsOnError
-        resources: {"limits":{"memory":"2Gi"},"requests":{"cpu":"40m","memory":"64Mi"}}
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities: {drop: [ALL]}
-        args: [python, -m, splitbed.services, service]
-        readinessProbe: {httpGet: {path: /readyz, port: 8001}, periodSeconds: 3, timeoutSeconds: 3}
-        livenessProbe: {httpGet: {path: /healthz, port: 8001}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 30}
-        command:
-          - sh
-          - -c
-          - |
-            trap 'exit 0' TERM
-            python -m splitbed.runtimes.kubernetes.fetch service &
-            wait $! || exit
-            while :; do
-              "$@" &
-              wait $!
-              status=$?
-              test -e /tmp/held || exit $status
-              while test -e /tmp/held; do sleep 0.1; done
-            done
-          - sh
-        volumeMounts:
-          - {name: secrets, mountPath: /secrets, readOnly: true}
-          - {name: bundle, mountPath: /bundle, subPath: service}
-        env:
-          - {name: SPLITBED_BUNDLE, value: /bundle}
-          - {name: SPLITBED_DEPOT, value: "splitbed-store:8002"}
-          - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
-          - {name: SPLITBED_RUNTIME, value: k8s}
-          - {name: SPLITBED_REDIS_HOST, value: splitbed-store}
-          - {name: SPLITBED_REDIS_PASSWORD_FILE, value: /secrets/redis-password}
-          - {name: SPLITBED_BIND_HOST, value: 0.0.0.0}
-          - {name: SPLITBED_API_PORT, value: "8000"}
-          - {name: SPLITBED_HEALTH_PORT, value: "8001"}
-          - {name: SPLITBED_ENDLESS, value: "1"}

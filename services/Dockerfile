@@ -12,16 +12,18 @@ ENV PATH=/opt/conda/bin:$PATH \
     PYTHONUNBUFFERED=1 PYTHONSAFEPATH=1 \
     OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 # A new volume takes the owner of the folder that it is mounted on.
+# conda-forge builds Prometheus for x86 only, so other processors get Debian's, which has the older web UI.
 RUN apt-get update -qq; \
-    apt-get install -y -qq --no-install-recommends ca-certificates iproute2 libcap2-bin; \
-    rm -rf /var/lib/apt/lists/*; \
+    apt-get install -y -qq --no-install-recommends ca-certificates iproute2 libcap2-bin \
+        $(test "$(uname -m)" = x86_64 || echo prometheus); \
+    rm -rf /var/lib/apt/lists/* /usr/bin/promtool; \
     install -D /usr/bin/setpriv /usr/local/libexec/setpriv; \
     setcap cap_net_admin+p /usr/local/libexec/setpriv; \
     useradd --uid 10001 --user-group --create-home splitbed; \
     install -d -o splitbed -g splitbed /bundle /secrets /data /runs
 WORKDIR /home/splitbed
 RUN micromamba install -y -q -n base -c conda-forge --no-pyc python=3.11 pip 'pytorch=2.13.0=cpu_generic*' \
-        nomkl torchvision timm redis-server prometheus; \
+        nomkl torchvision timm redis-server $(command -v prometheus >/dev/null || echo prometheus); \
     micromamba clean -y -q --all --force-pkgs-dirs; \
     cd /opt/conda; \
     rm -rf include share/man share/doc bin/promtool lib/python3.11/site-packages/torch/include; \

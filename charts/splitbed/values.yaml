@@ -35,6 +35,11 @@ faults:
 tc:
   enabled: true
 
+# Workers' CPU limits follow the offload agent's grants. That needs the right to patch pods/resize, which a
+# namespace's admin role lacks. The k8s runtime turns it on if you have the right.
+resize:
+  enabled: false
+
 # Where Redis's data and the bundle are kept.
 store:
   # claim: a PersistentVolumeClaim, which outlives the pod. pod: a folder that goes with the pod.
@@ -73,12 +78,13 @@ resources:
   worker: {requests: {cpu: 25m, memory: 128Mi}, limits: {memory: 3Gi}}
   net: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 1Gi}}
   service: {requests: {cpu: 40m, memory: 64Mi}, limits: {memory: 2Gi}}
-  agent: {requests: {cpu: 15m, memory: 64Mi}, limits: {memory: 2Gi}}
+  # Unless you set another, its memory limit is the 2Gi that all runtimes give agents.
+  agent: {requests: {cpu: 15m, memory: 64Mi}}
   controller: {requests: {cpu: 50m, memory: 96Mi}, limits: {memory: 1Gi}}
   redis: {requests: {cpu: 50m, memory: 32Mi}, limits: {memory: 2Gi}}
   supervisor: {requests: {cpu: 25m, memory: 96Mi}, limits: {cpu: 1, memory: 512Mi}}
   bundler: {requests: {cpu: 25m, memory: 32Mi}, limits: {cpu: 2, memory: 4Gi}}
-  depot: {requests: {cpu: 25m, memory: 32Mi}, limits: {cpu: 1, memory: 512Mi}}
+  bundle-server: {requests: {cpu: 25m, memory: 32Mi}, limits: {cpu: 1, memory: 512Mi}}
   prometheus: {requests: {cpu: 10m, memory: 64Mi}, limits: {cpu: 1, memory: 1Gi}}
   grafana: {requests: {cpu: 10m, memory: 128Mi}, limits: {cpu: 1, memory: 1Gi}}
   locust: {requests: {cpu: 25m, memory: 96Mi}, limits: {memory: 2Gi}}

@@ -8,7 +8,7 @@ from typing import Any
 from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models.dashboard import DashboardCursorSync, DashboardLinkType
-from panels import annotation, lines, number, timeline
+from panels import annotation, counts, health, lines, number
 
 
 def rate(counter: str, by: str = "") -> str:
@@ -36,7 +36,9 @@ def latency() -> Any:
 
 
 OVERVIEW = [
-    number("Run valid", "Whether the host keeps up.", "bool_yes_no", "min(splitbed_run_valid)"),
+    number(
+        "Run valid", "Whether the results so far can be trusted.", "bool_yes_no", "min(splitbed_run_valid)"
+    ),
     number("Completed", "Tasks so far.", "none", 'sum(splitbed_tasks_total{status="completed"})'),
     number("Failed", "Tasks so far.", "none", 'sum(splitbed_tasks_total{status="failed"})', bad_from=1),
     number(
@@ -78,11 +80,10 @@ OVERVIEW = [
             "retried": rate("task_retries_total"),
         },
     ),
-    timeline(
+    health(
         "Units",
         "Red while a unit is not ready.",
         {"{{name}}": "max by (name) (splitbed_unit_ready)"},
-        span=12,
     ),
     lines(
         "Timer lag",
@@ -93,10 +94,10 @@ OVERVIEW = [
 ]
 
 SERVICES = [
-    timeline(
-        "Where each service lives",
-        "A migration ends one service and begins another on the target.",
-        {"{{edge}}: {{service}}": "sum by (edge, service) (splitbed_service_ues)"},
+    counts(
+        "Where the services live",
+        "A row for each edge node, with the number of services that it hosts.",
+        {"{{edge}}": "count by (edge) (splitbed_service_ues)"},
     ),
     latency(),
     lines(

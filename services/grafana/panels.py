@@ -61,17 +61,35 @@ def lines(
     )
 
 
-def timeline(title: str, about: str, queries: dict[str, str], span: int = 24) -> statetimeline.Panel:
-    """A row for each series: red where it is 0, and blank where it does not exist."""
+def _timeline(title: str, about: str, queries: dict[str, str], span: int) -> statetimeline.Panel:
+    """A row for each series, blank where it does not exist."""
+    panel = statetimeline.Panel().merge_values(True)
+    panel.build().options.per_page = None  # The SDK would show 20 rows a page.
     return (
-        _fill(statetimeline.Panel(), title, about, queries)
+        _fill(panel, title, about, queries)
         .span(span)
         .height(9)
-        .merge_values(True)
+        .legend(common.VizLegendOptions().show_legend(False))
+    )
+
+
+def health(title: str, about: str, queries: dict[str, str]) -> statetimeline.Panel:
+    """Red where a series is 0."""
+    return (
+        _timeline(title, about, queries, span=12)
         .show_value(style.VisibilityMode.NEVER)
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.THRESHOLDS))
         .thresholds(_colours((None, "red"), (1, "green")))
-        .legend(common.VizLegendOptions().show_legend(False))
+    )
+
+
+def counts(title: str, about: str, queries: dict[str, str]) -> statetimeline.Panel:
+    """Not coloured by thresholds, where Grafana would show a step's name in place of the number."""
+    return (
+        _timeline(title, about, queries, span=24)
+        .show_value(style.VisibilityMode.AUTO)
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.CONTINUOUS_BL_PU))
+        .min(0)
     )
 
 
@@ -81,8 +99,10 @@ def annotation(name: str, colour: str, counter: str, labels: str, text: str) -> 
     promql = f"sum by ({labels}) (({counter} > 0) != {before} or ({counter} > 0) unless {before})"
     target = prometheus.Dataquery().ref_id("Anno").expr(promql).interval(SCRAPE_INTERVAL).range()
     query = dashboard.AnnotationQuery().name(name).datasource(SOURCE).enable(True).icon_color(colour)
-    # The SDK has no builder methods for the Prometheus data source's own annotation fields.
-    return query.target(target).expr(promql).build().to_json() | {
+    fields = query.target(target).expr(promql).build().to_json()
+    fields.pop("placement")  # The SDK would hide the switch in a menu.
+    # It has no builder methods for the Prometheus data source's own annotation fields.
+    return fields | {
         "step": SCRAPE_INTERVAL,
         "titleFormat": name,
         "textFormat": text,

@@ -14,7 +14,7 @@ from splitbed.results.loading import load_run
 from splitbed.runtimes.docker.compose import compose_file
 from splitbed.runtimes.docker.daemon import image_for
 from splitbed.runtimes.driver.client import ControlClient, Unreachable
-from splitbed.runtimes.local.testbed import free_ports
+from splitbed.runtimes.driver.machine import free_ports
 from splitbed.services.status import MoveRequest
 
 COMMITTED = Path(__file__).parents[2] / "docker-compose.yml"

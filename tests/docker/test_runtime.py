@@ -68,6 +68,8 @@ def check_confinement(api, identity, testbed):
         published = {port["IP"] for port in container["Ports"] if "PublicPort" in port}
         assert published == ({"127.0.0.1"} if role in ("controller", "ue", "prometheus") else set()), name
         assert (details["HostConfig"]["CpuQuota"] > 0) == (role in ("worker", "ue")), name
+        limits = (details["HostConfig"]["Memory"], details["HostConfig"]["PidsLimit"] or 0)
+        assert limits == ((2 * 2**30, 2048) if role == "agent" else (0, 0)), name
         assert password not in json.dumps(details)
         assert testbed.listing.token not in json.dumps(details)
 

@@ -40,6 +40,16 @@ class Lab:
     def helm(self, *arguments, **options):
         return self.run("helm", f"--kube-context={self.context}", *arguments, **options)
 
+    def add_user(self, name, role, namespace="default"):
+        """A context of this name, with nothing but that role in that namespace."""
+        here = f"--namespace={namespace}"
+        self.kubectl(here, "create", "serviceaccount", name)
+        account = f"--serviceaccount={namespace}:{name}"
+        self.kubectl(here, "create", "rolebinding", name, f"--clusterrole={role}", account)
+        token = self.kubectl(here, "create", "token", name).strip()
+        self.kubectl("config", "set-credentials", name, f"--token={token}")
+        self.kubectl("config", "set-context", name, f"--cluster={self.context}", f"--user={name}", here)
+
     def pods(self, release):
         """By unit, or by role for those that a Deployment keeps."""
         found = json.loads(self.kubectl("get", "pods", f"-lapp.kubernetes.io/instance={release}", "-ojson"))
@@ -47,7 +57,7 @@ class Lab:
         return {labels.get("splitbed/unit", labels["splitbed/role"]): pod for labels, pod in labelled}
 
     def objects(self):
-        kinds = "all,podtemplates,configmaps,secrets,serviceaccounts,roles,rolebindings,pvc,endpointslices"
+        kinds = "all,configmaps,secrets,serviceaccounts,roles,rolebindings,pvc,endpointslices"
         return set(self.kubectl("get", kinds, "-oname").split())
 
     def wait(self, condition, timeout_s=180):
@@ -62,7 +72,7 @@ class Lab:
 def lab(tmp_path_factory):
     """Names a cluster. The module's own fixture makes it."""
     folder = tmp_path_factory.mktemp("lab")
-    (folder / "values.yaml").write_text("grafana: {enabled: false}\nimagePullPolicy: Never\n")
+    (folder / "values.yaml").write_text("imagePullPolicy: Never\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KUBECONFIG", str(folder / "kubeconfig"))
         patch.setenv("XDG_STATE_HOME", str(folder))

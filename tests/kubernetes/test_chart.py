@@ -1,5 +1,6 @@
 """What the chart renders. The tests marked `kind` here need Helm, but no cluster."""
 
+import json
 import runpy
 import subprocess
 from pathlib import Path
@@ -23,10 +24,9 @@ def rendered(*options):
 
 
 def pod_specs(documents):
-    templates = [
-        document.get("template") or document.get("spec", {}).get("template") for document in documents
-    ]
-    return [template["spec"] for template in templates if template]
+    (units,) = (document["data"] for document in documents if document["metadata"]["name"] == "lab-pods")
+    deployed = [document["spec"]["template"] for document in documents if document["kind"] == "Deployment"]
+    return [template["spec"] for template in (*deployed, *map(json.loads, units.values()))]
 
 
 def containers(documents):
@@ -74,6 +74,13 @@ def test_add_ons_and_privileges_can_be_turned_off():
     documents = rendered(*off)
     assert containers(rendered()).keys() - containers(documents).keys() == {"grafana", "prometheus", "locust"}
     assert not [word for word in ("NET_ADMIN", "with-net-admin", "pods/exec") if word in str(documents)]
+
+
+@pytest.mark.kind
+def test_an_agent_has_the_usual_memory_limit_unless_another_is_set():
+    assert containers(rendered())["agent"]["resources"]["limits"] == {"memory": "2048Mi"}
+    more = rendered("--set=resources.agent.limits.memory=8Gi")
+    assert containers(more)["agent"]["resources"]["limits"] == {"memory": "8Gi"}
 
 
 @pytest.mark.kind

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from splitbed.errors import InputError
+from splitbed.runtimes.driver.machine import free_ports
 from splitbed.runtimes.kubernetes import access
-from splitbed.runtimes.local.testbed import free_ports
 from splitbed.runtimes.preflight.checkup import spare_cpu
 
 

@@ -2,14 +2,19 @@ import os
 import shutil
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 import yaml
 from live.harness import TWO_CELLS, assert_nothing_lost, write_scenario
+from watch import locusts
 
 from splitbed.agents.checkpoint import Checkpoint, save_checkpoint
 from splitbed.dnn.images import PHOTOS
+from splitbed.results.history import check_history
 from splitbed.results.loading import load_run
+from splitbed.runtimes.driver import directory
+from splitbed.runtimes.driver.client import ControlClient
 
 pytestmark = [pytest.mark.kind, pytest.mark.timeout(900)]
 
@@ -66,3 +71,40 @@ def test_a_run_with_the_users_own_files_writes_the_usual_folder(cluster, tmp_pat
     assert "layer2" in set(run.tasks.cut)
     assert {"summary.json", "report.html", "logs"} <= {path.name for path in run.path.iterdir()}
     cluster.wait(lambda: cluster.objects() <= before)
+
+
+def open_tasks(client):
+    status = client.status()
+    return status.submitted - status.completed - status.failed
+
+
+def test_a_namespaces_admin_runs_the_demo_which_migrates_and_holds_a_thousand_tasks(cluster, tmp_path):
+    cluster.kubectl("create", "namespace", "team")
+    cluster.add_user("student", "admin", "team")
+    assert "may not resize pods" in cluster.splitbed("doctor", "--context=student")
+    (tmp_path / "photos").mkdir()
+    shutil.copy(PHOTOS / "chelsea.jpg", tmp_path / "photos/from-locust.jpg")
+    # The UEs cannot keep up with Locust, so its tasks queue until they are given up.
+    changes = ["time_scale=2", "workload.queue_limit=1000", "workload.give_up_s=25"]
+    options = ["--runtime=k8s", "--context=student", f"--out={tmp_path / 'run'}"]
+    cluster.splitbed("up", "demo", *options, *(f"--set={change}" for change in changes))
+    try:
+        (listing,) = directory.running()
+        client = ControlClient(listing.url, listing.token)
+        first_nodes = {service.node for service in client.status().services}
+        cluster.wait(lambda: {service.node for service in client.status().services} - first_nodes)
+        load = f"--headless -u 6 -t 12 --rate-hz 20 --arrivals periodic --images {tmp_path / 'photos'}"
+        with locusts.started(tmp_path, load) as locust:
+            cluster.wait(lambda: open_tasks(client) > 1100)
+            assert httpx.get(listing.url, trust_env=False, timeout=30).status_code == 200
+            stats = locusts.finished(locust)
+    finally:
+        cluster.splitbed("down")
+
+    run = load_run(tmp_path / "run")
+    assert check_history(run) == []
+    assert "completed" in set(run.migrations.status)
+    sent = run.tasks[run.tasks.image == "from-locust.jpg"]
+    assert len(sent) == stats["num_requests"] > 1000, stats["output"]
+    assert (sent.status == "failed").sum() == stats["num_failures"]
+    assert "completed" in set(run.tasks.status)

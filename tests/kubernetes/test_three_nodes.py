@@ -87,6 +87,8 @@ def test_make_kind_up_gives_a_testbed_that_survives_faults(cluster):
     (listing,) = directory.running()
     client, release = ControlClient(listing.url, listing.token), f"splitbed-{listing.id}"
     assert all(address in cluster.printed for address in (listing.url, *listing.addresses.values()))
+    assert "not running: pod" in listing.addresses["Grafana"]
+    assert "cannot get the image grafana/grafana" in listing.addresses["Grafana"]
     assert "Ready: local, docker, k8s" in cluster.splitbed("doctor", "--context", cluster.context)
 
     def scraped():
@@ -163,6 +165,7 @@ def test_helm_install_locust_migration_swap_lost_pods_and_uninstall(cluster, tmp
     values = [
         *(f"--values={os.environ['SPLITBED_HELM_VALUES']}", f"--set-file=scenario.text={scenario}"),
         f"--set=image={os.environ['SPLITBED_IMAGE']},store.storageClass=by-hand,locust.workers=2",
+        "--set=grafana.enabled=false",
         "--set=scenario.set={workload.arrivals=external},locust.args={--rate-hz=0.5}",
     ]
     lab.helm("install", release, CHART, *values, "--wait", "--timeout=5m")
@@ -252,12 +255,7 @@ def test_a_pod_that_fits_nowhere_is_named(refusal):
 
 
 def test_missing_rights_are_listed(cluster, refusal):
-    cluster.kubectl("create", "serviceaccount", "guest")
-    cluster.kubectl("create", "rolebinding", "guest", "--clusterrole=view", "--serviceaccount=default:guest")
-    cluster.kubectl(
-        "config", "set-credentials", "guest", "--token", cluster.kubectl("create", "token", "guest").strip()
-    )
-    cluster.kubectl("config", "set-context", "guest", f"--cluster={cluster.context}", "--user=guest")
+    cluster.add_user("guest", "view")
     message = refusal({}, "guest")
     assert "guest lacks rights in the namespace default: create pods" in message
     assert "list pods" not in message
@@ -275,7 +273,18 @@ def test_the_manifests_are_valid_and_can_meet_the_restricted_level(cluster):
     cluster.kubectl("create", "namespace", "strict")
     cluster.kubectl("label", "namespace", "strict", "pod-security.kubernetes.io/warn=restricted")
     check = ["--namespace=strict", "apply", "--dry-run=server", "--warnings-as-errors", "-f"]
-    complaints = cluster.kubectl(*check, "k8s/splitbed.yaml", exits=1).splitlines()
+
+    def with_unit_pods(manifests):
+        documents = [document for document in yaml.safe_load_all(manifests) if document]
+        (units,) = (each["data"] for each in documents if each["metadata"]["name"].endswith("-pods"))
+        for role, text in units.items():
+            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": role}}
+            documents.append(json.loads(text) | pod)
+        return yaml.safe_dump_all(documents)
+
+    saved = with_unit_pods((CHART.parents[1] / "k8s/splitbed.yaml").read_text("utf-8"))
+    complaints = cluster.kubectl(*check, "-", given=saved, exits=1).splitlines()
     assert [line.partition(":")[0] for line in complaints] == ["Warning", "error"]
     assert "NET_ADMIN" in complaints[0]
-    cluster.kubectl(*check, "-", given=cluster.helm("template", "lab", CHART, "--set=tc.enabled=false"))
+    without_tc = cluster.helm("template", "lab", CHART, "--set=tc.enabled=false")
+    cluster.kubectl(*check, "-", given=with_unit_pods(without_tc))

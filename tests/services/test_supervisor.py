@@ -4,8 +4,9 @@ import time
 import pytest
 
 from splitbed.errors import RunError
+from splitbed.runtimes.driver.blueprint import Blueprint
 from splitbed.runtimes.driver.supervisor import Supervisor
-from splitbed.runtimes.local.testbed import Processes
+from splitbed.runtimes.local.host import Processes
 from splitbed.services.base.settings import UnitSpec
 from splitbed.services.status import DesiredUnits, UnitFault
 
@@ -21,10 +22,14 @@ class Controller:
 
 
 @pytest.fixture
-def host(tmp_path):
+def command():
+    return ["sleep", "60"]
+
+
+@pytest.fixture
+def host(tmp_path, command):
     (tmp_path / "work").mkdir()
-    processes = Processes(tmp_path / "work", tmp_path)
-    processes.commands = {"worker": ["sleep", "60"], "service": ["sleep", "60"]}
+    processes = Processes(tmp_path / "work", tmp_path, lambda role: Blueprint(command))
     yield processes
     processes.close()
     assert not (tmp_path / "work").exists()
@@ -48,8 +53,8 @@ def test_a_killed_node_stays_dead_until_the_fault_ends_even_with_no_controller(h
     assert host.observed() == {"worker-a": True, "service-a-1": True}
 
 
-def test_a_unit_that_fails_to_start_stops_the_run_with_its_log(host):
-    host.commands["worker"] = [sys.executable, "-c", "raise SystemExit('no such model')"]
+def test_a_unit_that_fails_to_start_stops_the_run_with_its_log(host, command):
+    command[:] = [sys.executable, "-c", "raise SystemExit('no such model')"]
     supervisor = Supervisor(host, [WORKER])
     with pytest.raises(RunError, match=r"worker-a stopped[^$]*no such model"):
         while True:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from splitbed.runtimes.local.testbed import free_ports
+from splitbed.runtimes.driver.machine import free_ports
 
 ROOT = Path(__file__).parents[2]
 

@@ -17,7 +17,7 @@ import pytest
 from watch import locusts
 
 from splitbed.dnn.images import PHOTOS
-from splitbed.runtimes.local.testbed import free_ports
+from splitbed.runtimes.driver.machine import free_ports
 
 TOKEN = {"SPLITBED_TOKEN": "secret"}
 

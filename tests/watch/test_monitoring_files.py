@@ -10,8 +10,8 @@ import yaml
 from watch.locusts import ROOT
 
 from splitbed.monitoring import RULES_FILE
+from splitbed.runtimes.driver.machine import find_program
 from splitbed.runtimes.driver.servers import prometheus_config
-from splitbed.runtimes.local.testbed import find_program
 
 GRAFANA = ROOT / "services/grafana"
 RULE_TESTS = ROOT / "services/prometheus/alerts.test.yml"
@@ -34,6 +34,15 @@ def test_dashboards_use_the_provisioned_data_source_at_the_scrape_interval():
     for dashboard in map(json.loads, contents(GRAFANA / "dashboards").values()):
         for user in dashboard["panels"] + dashboard["annotations"]["list"]:
             assert user["datasource"] == {"type": source["type"], "uid": source["uid"]}
+
+
+def test_timelines_have_one_page_and_no_row_for_each_service():
+    panels = [
+        panel for text in contents(GRAFANA / "dashboards").values() for panel in json.loads(text)["panels"]
+    ]
+    timelines = [panel for panel in panels if panel["type"] == "state-timeline"]
+    assert {panel["targets"][0]["legendFormat"] for panel in timelines} == {"{{edge}}", "{{name}}"}
+    assert not [panel for panel in timelines if panel["options"].get("perPage")]
 
 
 def test_every_alert_has_a_rule_test_and_is_documented():

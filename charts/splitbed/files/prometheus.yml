@@ -2,7 +2,7 @@ global:
   evaluation_interval: 2s
   scrape_interval: 2s
 rule_files:
-- /config/alerts.yml
+- alerts.yml
 scrape_configs:
 - http_sd_configs:
   - refresh_interval: 2s

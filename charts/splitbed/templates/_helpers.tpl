@@ -1,3 +1,19 @@
+{{/* What all runtimes make their units from, as YAML. `make manifests` writes the file. */}}
+{{- define "splitbed.site" -}}
+{{ tpl (.Files.Get "files/site.yaml") . }}
+{{- end }}
+
+{{/* One role's blueprint, as JSON. It is empty for the containers that only the chart has. Takes (list $ ROLE). */}}
+{{- define "splitbed.blueprint" -}}
+{{- $key := and (eq (last .) "net") (not (first .).Values.tc.enabled) | ternary "net-without-tc" (last .) -}}
+{{ get (include "splitbed.site" (first .) | fromYaml).blueprints $key | default dict | toJson }}
+{{- end }}
+
+{{/* Takes (list $ NAME). */}}
+{{- define "splitbed.port" -}}
+{{ get (include "splitbed.site" (first .) | fromYaml).ports (last .) }}
+{{- end }}
+
 {{- define "splitbed.selector" -}}
 app.kubernetes.io/name: splitbed
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -39,7 +55,7 @@ spec:
       {{- include "splitbed.pod" (first .) | nindent 6 }}
 {{- end }}
 
-{{/* Takes (list $ NAME ROLE PORTS). Units retry until they get an answer, so readiness would only delay them. */}}
+{{/* Takes (list $ NAME ROLE PORT_NAMES). Units retry until they get an answer, so readiness would only delay them. */}}
 {{- define "splitbed.service" -}}
 apiVersion: v1
 kind: Service
@@ -50,20 +66,21 @@ spec:
   selector:
     {{- include "splitbed.labels" (list (first .) (index . 2)) | nindent 4 }}
   ports:
-    {{- range $name, $port := last . }}
-    - {name: {{ $name }}, port: {{ $port }}}
+    {{- range last . }}
+    - {name: {{ . }}, port: {{ include "splitbed.port" (list (first $) .) }}}
     {{- end }}
 {{- end }}
 
 {{- define "splitbed.pod" -}}
+{{- $user := (include "splitbed.site" . | fromYaml).user -}}
 automountServiceAccountToken: false
 enableServiceLinks: false
 terminationGracePeriodSeconds: 2
 securityContext:
   runAsNonRoot: true
-  runAsUser: 10001
-  runAsGroup: 10001
-  fsGroup: 10001
+  runAsUser: {{ $user }}
+  runAsGroup: {{ $user }}
+  fsGroup: {{ $user }}
   seccompProfile: {type: RuntimeDefault}
 {{- with .Values.imagePullSecrets }}
 imagePullSecrets: {{ toJson . }}
@@ -77,17 +94,22 @@ tolerations: {{ toJson . }}
 {{- define "splitbed.container" -}}
 {{- $values := (first .).Values }}
 {{- $name := index . 1 }}
-{{- $image := last . | default $values.image -}}
+{{- $image := last . | default $values.image }}
+{{- $blueprint := include "splitbed.blueprint" (slice . 0 2) | fromJson }}
+{{- $resources := get $values.resources $name | default dict | deepCopy }}
+{{- with $blueprint.limits }}
+{{- $resources = merge $resources (dict "limits" (dict "memory" (printf "%vMi" .memory_mib))) }}
+{{- end -}}
 name: {{ $name }}
 image: {{ quote $image }}
 imagePullPolicy: {{ $values.imagePullPolicy | default (hasPrefix "splitbed:" $image | ternary "Never" "IfNotPresent") }}
 terminationMessagePolicy: FallbackToLogsOnError
-resources: {{ get $values.resources $name | default dict | toJson }}
+resources: {{ toJson $resources }}
 securityContext:
-  {{- if and (eq $name "net") $values.tc.enabled }}
+  {{- with $blueprint.capabilities }}
   # A user who is not root can get a capability only from a file, which counts as escalation.
   allowPrivilegeEscalation: true
-  capabilities: {drop: [ALL], add: [NET_ADMIN]}
+  capabilities: {drop: [ALL], add: {{ toJson . }} }
   {{- else }}
   allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
@@ -96,7 +118,7 @@ securityContext:
 
 {{/*
 Ends a shell script by running its arguments as a child. Nothing in a container can stop or kill its first process,
-and the kubelet would restart it at a time of its own choosing. So a fault strikes the child, and the shell starts
+and the kubelet would restart it at a time of its own choosing. So a fault hits the child, and the shell starts
 it again once the supervisor has removed /tmp/held.
 */}}
 {{- define "splitbed.keeper" -}}
@@ -109,9 +131,18 @@ while :; do
 done
 {{- end }}
 
-{{/* The rest of a container that needs the bundle. Takes (list $ ROLE). The caller may add variables. */}}
+{{/* Takes a blueprint's volumes. */}}
+{{- define "splitbed.mounts" -}}
+{{- range $name, $writable := . }}
+- {name: {{ $name }}, mountPath: /{{ $name }}, readOnly: {{ not $writable }}}
+{{- end }}
+{{- end }}
+
+{{/* The rest of a container that fetches the bundle. Takes (list $ ROLE). The caller may add variables. */}}
 {{- define "splitbed.bundled" -}}
-{{- $ := first . -}}
+{{- $ := first . }}
+{{- $site := include "splitbed.site" $ | fromYaml }}
+{{- $blueprint := include "splitbed.blueprint" . | fromJson | default $site.blueprints.service -}}
 command:
   - sh
   - -c
@@ -122,15 +153,16 @@ command:
     {{- include "splitbed.keeper" $ | nindent 4 }}
   - sh
 volumeMounts:
-  - {name: secrets, mountPath: /secrets, readOnly: true}
+  {{- include "splitbed.mounts" (omit $blueprint.volumes "bundle") | trim | nindent 2 }}
   - {name: bundle, mountPath: /bundle, subPath: {{ last . }}}
   {{- if eq (last .) "supervisor" }}
   - {name: account, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
   {{- end }}
 env:
-  - {name: SPLITBED_BUNDLE, value: /bundle}
-  - {name: SPLITBED_DEPOT, value: "{{ $.Release.Name }}-store:8002"}
-  - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
+  {{- range $name, $value := $blueprint.environment }}
+  - {name: {{ $name }}, value: {{ quote $value }}}
+  {{- end }}
+  - {name: SPLITBED_BUNDLE_SERVER, value: "{{ $.Release.Name }}-store:{{ get $site.ports "bundle-server" }}"}
 {{- end }}
 
 {{- define "splitbed.volumes" -}}
@@ -146,20 +178,8 @@ livenessProbe: {httpGet: {path: /healthz, port: {{ . }}}, periodSeconds: 20, tim
 
 {{/* A unit's container. Takes (list $ ROLE). The caller may add variables. */}}
 {{- define "splitbed.unit" -}}
-{{- $ := first . }}
-{{- $shapes := and (eq (last .) "net") $.Values.tc.enabled -}}
 {{ include "splitbed.container" (append . "") }}
-args: [{{ if $shapes }}with-net-admin, {{ end }}python, -m, splitbed.services, {{ last . }}]
-{{ include "splitbed.probes" 8001 }}
+args: {{ (include "splitbed.blueprint" . | fromJson).command | toJson }}
+{{ include "splitbed.probes" (include "splitbed.port" (list (first .) "health")) }}
 {{ include "splitbed.bundled" . }}
-  - {name: SPLITBED_RUNTIME, value: k8s}
-  - {name: SPLITBED_REDIS_HOST, value: {{ $.Release.Name }}-store}
-  - {name: SPLITBED_REDIS_PASSWORD_FILE, value: /secrets/redis-password}
-  - {name: SPLITBED_BIND_HOST, value: 0.0.0.0}
-  - {name: SPLITBED_API_PORT, value: "8000"}
-  - {name: SPLITBED_HEALTH_PORT, value: "8001"}
-  - {name: SPLITBED_ENDLESS, value: "{{ ternary 1 0 $.Values.scenario.endless }}"}
-  {{- if $shapes }}
-  - {name: SPLITBED_TC, value: "1"}
-  {{- end }}
 {{- end }}

@@ -11,14 +11,13 @@
       containers:
         - {{ include "splitbed.unit" (list $ "controller") | indent 10 | trim }}
             - {name: SPLITBED_UNIT, value: controller}
-            - {name: SPLITBED_SUPERVISED, value: "{{ ternary 1 0 .Values.faults.enabled }}"}
         - {{ include "splitbed.container" (list $ "supervisor" "") | indent 10 | trim }}
           args: [python, -m, splitbed.runtimes.kubernetes.supervise]
-          {{- include "splitbed.probes" 8003 | nindent 10 }}
+          {{- include "splitbed.probes" (include "splitbed.port" (list $ "supervisor")) | nindent 10 }}
           {{- include "splitbed.bundled" (list $ "supervisor") | nindent 10 }}
             - {name: SPLITBED_RELEASE, value: {{ quote .Release.Name }}}
             - {name: SPLITBED_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: SPLITBED_PLACEMENT, value: {{ toJson .Values.placement | quote }}}
-            - {name: SPLITBED_SUPERVISED, value: "{{ ternary 1 0 .Values.faults.enabled }}"}
+            - {name: SPLITBED_RESIZE, value: "{{ ternary 1 0 .Values.resize.enabled }}"}
 ---
-{{ include "splitbed.service" (list $ "controller" "controller" (dict "http" 8000)) }}
+{{ include "splitbed.service" (list $ "controller" "controller" (list "controller")) }}

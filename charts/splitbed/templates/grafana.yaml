@@ -22,7 +22,7 @@ data:
         - {{ include "splitbed.container" (list $ "grafana" .Values.grafana.image) | indent 10 | trim }}
           # Anyone who can reach it may look. There is no account, and so no password to guess.
           env:
-            - {name: PROMETHEUS_URL, value: "http://{{ .Release.Name }}-prometheus:9090"}
+            - {name: PROMETHEUS_URL, value: "http://{{ .Release.Name }}-prometheus:{{ include "splitbed.port" (list $ "prometheus") }}"}
             - {name: GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH, value: /var/lib/grafana/dashboards/overview.json}
             - {name: GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION, value: "true"}
             - {name: GF_AUTH_ANONYMOUS_ENABLED, value: "true"}

@@ -8,7 +8,7 @@
           args:
             - locust
             - --locustfile=/opt/splitbed/loadtest/locustfile.py
-            - --host=http://{{ .Release.Name }}-gateway:8000
+            - --host=http://{{ .Release.Name }}-gateway:{{ include "splitbed.port" (list $ "ue") }}
             - --images=/bundle/workload/images/.labels.csv
             {{- with .Values.locust.workers }}
             - --processes={{ . }}

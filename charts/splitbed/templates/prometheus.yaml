@@ -1,4 +1,5 @@
 {{- if .Values.prometheus.enabled }}
+{{- $blueprint := include "splitbed.blueprint" (list $ "prometheus") | fromJson }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -11,16 +12,16 @@ data:
 ---
 {{ include "splitbed.deployment" (list $ "prometheus") }}
       volumes:
-        - {name: config, configMap: {name: {{ .Release.Name }}-prometheus}}
-        - {name: data, emptyDir: {}}
+        - {name: bundle, configMap: {name: {{ .Release.Name }}-prometheus}}
+        - {name: tmp, emptyDir: {}}
       containers:
         - {{ include "splitbed.container" (list $ "prometheus" .Values.prometheus.image) | indent 10 | trim }}
-          command: [prometheus, --config.file=/config/prometheus.yml, --storage.tsdb.path=/data, --log.level=warn]
-          readinessProbe: {httpGet: {path: /-/ready, port: 9090}, periodSeconds: 3, timeoutSeconds: 3}
-          livenessProbe: {httpGet: {path: /-/healthy, port: 9090}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 6}
+          command: {{ toJson $blueprint.command }}
+          readinessProbe: {httpGet: {path: /-/ready, port: {{ $blueprint.port }}}, periodSeconds: 3, timeoutSeconds: 3}
+          livenessProbe: {httpGet: {path: /-/healthy, port: {{ $blueprint.port }}}, periodSeconds: 20, timeoutSeconds: 5, failureThreshold: 6}
           volumeMounts:
-            - {name: config, mountPath: /config, readOnly: true}
-            - {name: data, mountPath: /data}
+            {{- include "splitbed.mounts" $blueprint.volumes | trim | nindent 12 }}
+            - {name: tmp, mountPath: /tmp}
 ---
-{{ include "splitbed.service" (list $ "prometheus" "prometheus" (dict "http" 9090)) }}
+{{ include "splitbed.service" (list $ "prometheus" "prometheus" (list "prometheus")) }}
 {{- end }}

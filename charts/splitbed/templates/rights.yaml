@@ -11,17 +11,13 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get], resourceNames: [{{ .Release.Name }}-pods]}
+  {{- if .Values.resize.enabled }}
   - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
+  {{- end }}
   {{- if .Values.faults.enabled }}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   {{- end }}
-  - apiGroups: [""]
-    resources: [podtemplates]
-    verbs: [get]
-    resourceNames:
-      {{- range list "ue" "agent" "net" "worker" "service" }}
-      - {{ $.Release.Name }}-{{ . }}
-      {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

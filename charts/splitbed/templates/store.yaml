@@ -1,4 +1,5 @@
 {{- $scenario := .Values.scenario }}
+{{- $site := include "splitbed.site" $ | fromYaml }}
 {{- if not (regexMatch "^[a-z][a-z0-9-]{0,39}$" .Release.Name) }}
 {{- fail "Name the release with at most 40 lower-case letters, digits and hyphens, starting with a letter." }}
 {{- end }}
@@ -9,7 +10,7 @@
 {{- $before := lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-scenario" .Release.Name) }}
 {{- $noted := dig "metadata" "annotations" dict $before }}
 {{- $run := pick .Values "scenario" "image" "imagePullPolicy" "imagePullSecrets" "tolerations" "redis" "store" "secret" }}
-{{- $run = list $run (pick .Values.resources "redis" "depot" "bundler") | toJson | sha256sum }}
+{{- $run = list $run (pick .Values.resources "redis" "bundle-server" "bundler") | toJson | sha256sum }}
 {{- if and .Release.IsUpgrade $noted (ne (get $noted "splitbed/run") $run) }}
 {{- fail "A release is one run, and this change would lose its results. Save them with `splitbed collect`, then uninstall and install again." }}
 {{- end }}
@@ -89,20 +90,19 @@ spec:
               printf 'requirepass "%s"\n' "$(cat /secrets/redis-password)" > /tmp/redis.conf
               {{- include "splitbed.keeper" $ | nindent 14 }}
             - sh
-          args: {{ concat (list "redis-server" "/tmp/redis.conf" "--dir" "/data") (.Files.Get "files/redis.json" | fromJsonArray) | toJson }}
-          readinessProbe: {tcpSocket: {port: 6379}, periodSeconds: 3}
-          livenessProbe: {tcpSocket: {port: 6379}, periodSeconds: 20, failureThreshold: 30}
+          args: {{ toJson $site.blueprints.redis.command }}
+          readinessProbe: {tcpSocket: {port: {{ $site.ports.redis }}}, periodSeconds: 3}
+          livenessProbe: {tcpSocket: {port: {{ $site.ports.redis }}}, periodSeconds: 20, failureThreshold: 30}
           volumeMounts:
-            - {name: secrets, mountPath: /secrets, readOnly: true}
-            - {name: data, mountPath: /data}
-        - {{ include "splitbed.container" (list $ "depot" "") | indent 10 | trim }}
+            {{- include "splitbed.mounts" $site.blueprints.redis.volumes | trim | nindent 12 }}
+        - {{ include "splitbed.container" (list $ "bundle-server" "") | indent 10 | trim }}
           command: [python, -m, splitbed.runtimes.kubernetes.bundle_server, /data]
           env:
             - {name: SPLITBED_TOKEN_FILE, value: /secrets/token}
-          readinessProbe: {tcpSocket: {port: 8002}, periodSeconds: 3}
-          livenessProbe: {tcpSocket: {port: 8002}, periodSeconds: 20, failureThreshold: 6}
+          readinessProbe: {tcpSocket: {port: {{ get $site.ports "bundle-server" }}}, periodSeconds: 3}
+          livenessProbe: {tcpSocket: {port: {{ get $site.ports "bundle-server" }}}, periodSeconds: 20, failureThreshold: 6}
           volumeMounts:
             - {name: secrets, mountPath: /secrets, readOnly: true}
             - {name: data, mountPath: /data}
 ---
-{{ include "splitbed.service" (list $ "store" "store" (dict "redis" 6379 "depot" 8002)) }}
+{{ include "splitbed.service" (list $ "store" "store" (list "redis" "bundle-server")) }}

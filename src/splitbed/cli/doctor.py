@@ -20,7 +20,7 @@ def doctor(
     ] = None,
     context: KubeContext = None,
 ) -> None:
-    """Check spare CPU, Redis, Docker, tc and the cluster, and say which runtimes can run."""
+    """Check spare CPU, Redis, Docker, tc, inotify and the cluster, and say which runtimes can run."""
     from rich.text import Text
 
     from splitbed.cli.display import console

@@ -6,12 +6,16 @@ from typing import Any
 
 import yaml
 
-from splitbed.runtimes.docker import blueprint as plan
+from splitbed.runtimes.docker import confinement
+from splitbed.runtimes.driver import blueprint as plan
+from splitbed.runtimes.driver.cpu_quota import CPU_PERIOD_US, cpu_quota_us
 from splitbed.scenario.load import load_scenario
 from splitbed.scenario.model import Scenario
 from splitbed.services.base.settings import UnitSpec, fixed_units
 
 Service = dict[str, Any]
+
+SITE = plan.Site("compose", endless="${SPLITBED_ENDLESS:-1}", supervised="0")
 
 _SCENARIO = "demo"
 _HEADER = f"""\
@@ -19,8 +23,8 @@ _HEADER = f"""\
 # After `make image`, `docker compose up` runs it until Ctrl-C, and results go to runs/compose/.
 # See docs/docker.md.
 """
-_IMAGE = f"${{SPLITBED_IMAGE:-{plan.DEFAULT_IMAGE}}}"
-_REDIS_IMAGE = f"${{SPLITBED_REDIS_IMAGE:-{plan.DEFAULT_IMAGE}}}"
+_IMAGE = f"${{SPLITBED_IMAGE:-{confinement.DEFAULT_IMAGE}}}"
+_REDIS_IMAGE = f"${{SPLITBED_REDIS_IMAGE:-{confinement.DEFAULT_IMAGE}}}"
 _HOST_PORTS = {
     "controller": "${SPLITBED_CONSOLE_PORT:-8000}",
     "ue": "${SPLITBED_GATEWAY_PORT:-8080}",
@@ -51,15 +55,12 @@ exec splitbed collect --out {_RESULTS}/{_SCENARIO}-$$(date +%Y%m%d-%H%M%S)
 _CONFINED: Service = {
     "image": _IMAGE,
     "pull_policy": "never",
-    "user": plan.USER,
+    "user": confinement.USER,
     "cap_drop": ["ALL"],
-    "dns": [plan.NAME_SERVER],
-    "logging": {"driver": "json-file", "options": plan.LOG_LIMITS},
+    "dns": [confinement.NAME_SERVER],
+    "logging": {"driver": "json-file", "options": confinement.LOG_LIMITS},
 }
-_ENVIRONMENT = plan.shared_environment("compose") | {
-    "SPLITBED_ENDLESS": "${SPLITBED_ENDLESS:-1}",
-    "SPLITBED_SUPERVISED": "0",
-}
+_ENVIRONMENT = SITE.environment
 _SHARED = {"confined": _CONFINED, "environment": _ENVIRONMENT}
 """Written once, as anchors that services merge in."""
 _MERGE = "<<"
@@ -72,19 +73,23 @@ def _mount(volume: str, writable: bool) -> str:
 
 
 def _unit(scenario: Scenario, unit: UnitSpec) -> Service:
-    blueprint = plan.blueprint(scenario, unit)
+    blueprint, quota_us = plan.blueprint(SITE, unit.role), cpu_quota_us(scenario, unit, share=1.0)
+    own = {name: value for name, value in blueprint.environment.items() if name not in _ENVIRONMENT}
+    memory = blueprint.limits and f"${{{plan.AGENT_MEMORY_VARIABLE}:-{blueprint.limits.memory_mib}}}m"
     service: Service = {
         _MERGE: _CONFINED,
         "image": unit.role == "redis" and _REDIS_IMAGE,
         "entrypoint": blueprint.command,
-        "environment": blueprint.environment and {_MERGE: _ENVIRONMENT, **blueprint.environment},
+        "environment": blueprint.environment and {_MERGE: _ENVIRONMENT, **own, **unit.environment},
         "volumes": [_mount(*volume) for volume in blueprint.volumes.items()],
         "ports": blueprint.port and [f"127.0.0.1:{_HOST_PORTS[unit.role]}:{blueprint.port}"],
-        "cpu_period": blueprint.cpu_quota_us and plan.CPU_PERIOD_US,
-        "cpu_quota": plan.cpu_quota_us(scenario, unit, share=1.0),
+        "cpu_period": quota_us and CPU_PERIOD_US,
+        "cpu_quota": quota_us,
+        "mem_limit": memory,
+        "memswap_limit": memory,
+        "pids_limit": blueprint.limits and blueprint.limits.threads,
         "cap_add": blueprint.capabilities,
-        "security_opt": blueprint.security_options,
-        "sysctls": blueprint.sysctls,
+        "security_opt": confinement.security_options(blueprint),
         "restart": "unless-stopped",
         "depends_on": {"setup": _DONE},
     }
@@ -117,7 +122,7 @@ def _helpers(units: list[UnitSpec]) -> dict[str, Service]:
     collector = _script(_COLLECT) | {
         "environment": {
             "SPLITBED_URL": f"http://controller:{plan.API_PORT}",
-            "SPLITBED_TOKEN_FILE": str(plan.TOKEN_FILE),
+            "SPLITBED_TOKEN_FILE": str(SITE.root / plan.TOKEN_FILE),
         },
         "volumes": [_mount(plan.SECRETS, False), f"./runs/compose:{_RESULTS}"],
         # So Compose stops it first, and the run can drain.

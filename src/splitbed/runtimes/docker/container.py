@@ -10,8 +10,8 @@ from typing import Any
 import docker
 from docker.errors import APIError, NotFound
 
-from splitbed.runtimes.docker.blueprint import CPU_PERIOD_US
 from splitbed.runtimes.docker.daemon import FAILURES, explain, remove_container, start_container
+from splitbed.runtimes.driver.cpu_quota import CPU_PERIOD_US
 
 _NOT_RUNNING = 409
 

@@ -15,7 +15,7 @@ import docker
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from platformdirs import user_state_path
 
-from splitbed.runtimes.docker.blueprint import DEFAULT_IMAGE
+from splitbed.runtimes.docker.confinement import DEFAULT_IMAGE
 
 TESTBED_LABEL = "splitbed.testbed"
 _LEASE_LABEL = "splitbed.lease"

@@ -4,15 +4,15 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-from splitbed.runtimes.docker.blueprint import cpu_quota_us
 from splitbed.runtimes.docker.container import Container
+from splitbed.runtimes.driver.cpu_quota import cpu_quota_us
 from splitbed.runtimes.driver.supervisor import Host
 from splitbed.scenario.model import Scenario
 from splitbed.services.base.settings import UnitSpec
 
 # Each update runs runc, which takes CPU from the testbed. So one worker is updated at a time.
 _GRANT_EVERY_S = 1.0
-_WEIGH_EVERY_S = 15.0
+_MEASURE_EVERY_S = 15.0
 
 
 class Containers(Host):
@@ -23,8 +23,8 @@ class Containers(Host):
         self._quotas_us: dict[UnitSpec, int | None] = {}
         """Of the workers, the one whose turn is next first."""
         self._peak_shares: dict[str, float] = {}
-        self._granted_s = self._weighed_s = time.monotonic()
-        self._scales = ThreadPoolExecutor(1)
+        self._granted_s = self._measured_s = time.monotonic()
+        self._meter = ThreadPoolExecutor(1)
         self._memory_mb: float | None = None
 
     def observed(self) -> dict[str, bool]:
@@ -73,16 +73,16 @@ class Containers(Host):
 
     def memory_mb(self) -> float | None:
         """The latest reading. Taking one is too slow to wait for."""
-        if time.monotonic() - self._weighed_s > _WEIGH_EVERY_S:
-            self._weighed_s = time.monotonic()
-            self._scales.submit(self._weigh, list(self._containers.values()))
+        if time.monotonic() - self._measured_s > _MEASURE_EVERY_S:
+            self._measured_s = time.monotonic()
+            self._meter.submit(self._measure, list(self._containers.values()))
         return self._memory_mb
 
-    def _weigh(self, containers: list[Container]) -> None:
+    def _measure(self, containers: list[Container]) -> None:
         self._memory_mb = sum(container.memory_bytes() for container in containers) / 1e6 or None
 
     def close(self) -> None:
-        self._scales.shutdown(cancel_futures=True)
+        self._meter.shutdown(cancel_futures=True)
         for name in reversed(list(self._containers)):
             self.remove(name)
         wait(self._removals)

@@ -14,7 +14,7 @@ import docker
 from docker.errors import NotFound
 
 from splitbed.errors import InputError
-from splitbed.runtimes.docker.blueprint import DEFAULT_IMAGE
+from splitbed.runtimes.docker.confinement import DEFAULT_IMAGE
 
 _SITE_PACKAGES = "/opt/conda/lib/python3.11/site-packages"
 

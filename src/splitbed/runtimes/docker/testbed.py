@@ -9,21 +9,21 @@ from typing import Any
 from docker.types import LogConfig, Mount
 
 from splitbed.errors import RunError
-from splitbed.runtimes.docker import blueprint as plan
-from splitbed.runtimes.docker import daemon
+from splitbed.runtimes.docker import confinement, daemon
 from splitbed.runtimes.docker.container import Container
 from splitbed.runtimes.docker.host import Containers
 from splitbed.runtimes.docker.source import check_source
-from splitbed.runtimes.docker.volumes import write_settings
+from splitbed.runtimes.driver import blueprint as plan
 from splitbed.runtimes.driver.bundling import write_bundle
 from splitbed.runtimes.driver.client import ControlClient
+from splitbed.runtimes.driver.cpu_quota import CPU_PERIOD_US, cpu_quota_us
+from splitbed.runtimes.driver.machine import LOOPBACK, free_ports
+from splitbed.runtimes.driver.servers import write_settings
 from splitbed.runtimes.driver.supervisor import Supervisor
 from splitbed.runtimes.driver.testbed import Options, Testbed
-from splitbed.runtimes.local.testbed import free_ports
 from splitbed.runtimes.prepare import Prepared
 from splitbed.services.base.settings import UnitSpec, fixed_units
 
-_LOOPBACK = "127.0.0.1"
 _PUBLISHED = ("controller", "ue", "prometheus")
 _VOLUMES = (plan.BUNDLE, plan.SECRETS, plan.DATA)
 
@@ -40,6 +40,7 @@ class DockerTestbed(Testbed):
         return daemon.problems()
 
     def open(self) -> ControlClient:
+        self._site = plan.Site("docker", str(int(self.options.endless)), agent_limits=plan.agent_limits())
         try:
             self._api = self._undo.enter_context(daemon.connect())
             daemon.remove_abandoned(self._api)
@@ -51,7 +52,7 @@ class DockerTestbed(Testbed):
             raise RunError(f"Docker could not set the testbed up: {error}") from error
         # Docker's own choice of port would change when a container restarts.
         self._ports = dict(zip(_PUBLISHED, free_ports(len(_PUBLISHED)), strict=True))
-        urls = {role: f"http://{_LOOPBACK}:{port}" for role, port in self._ports.items()}
+        urls = {role: f"http://{LOOPBACK}:{port}" for role, port in self._ports.items()}
         units = [UnitSpec("redis", "redis"), *fixed_units(self.prepared.scenario)]
         self.addresses["Gateway"] = urls["ue"]
         if self.options.monitoring:
@@ -87,7 +88,7 @@ class DockerTestbed(Testbed):
         check_source(self._api, loader["Id"])
         with tempfile.TemporaryDirectory(prefix="splitbed-") as root, tempfile.TemporaryFile() as archive:
             write_bundle(self.prepared, Path(root, plan.BUNDLE), Path("/", plan.BUNDLE))
-            write_settings(Path(root), self.token)
+            write_settings(self._site, Path(root), self.token)
             with tarfile.open(fileobj=archive, mode="w") as tar:
                 for folder in Path(root).iterdir():
                     tar.add(folder, folder.name, filter=_owned_by_units)
@@ -100,12 +101,12 @@ class DockerTestbed(Testbed):
         return Container(self._api, name, self._settings(unit), self.logs / f"{unit.name}.log")
 
     def _settings(self, unit: UnitSpec) -> dict[str, Any]:
-        shared = plan.shared_environment("docker") | {"SPLITBED_ENDLESS": str(int(self.options.endless))}
-        blueprint, api = plan.blueprint(self.prepared.scenario, unit), self._api
-        ports = {blueprint.port: (_LOOPBACK, self._ports[unit.role])} if blueprint.port else {}
+        blueprint, api = plan.blueprint(self._site, unit.role), self._api
+        quota_us, limits = cpu_quota_us(self.prepared.scenario, unit), blueprint.limits
+        ports = {blueprint.port: (LOOPBACK, self._ports[unit.role])} if blueprint.port else {}
         host_config = api.create_host_config(
             network_mode=self._prefix,
-            dns=[plan.NAME_SERVER],
+            dns=[confinement.NAME_SERVER],
             port_bindings=ports,
             # Without no_copy, another Redis image would give the empty data volume to its own user.
             mounts=[
@@ -114,19 +115,21 @@ class DockerTestbed(Testbed):
             ],
             cap_drop=["ALL"],
             cap_add=blueprint.capabilities,
-            security_opt=blueprint.security_options,
-            sysctls=blueprint.sysctls,
-            cpu_period=blueprint.cpu_quota_us and plan.CPU_PERIOD_US,
-            cpu_quota=blueprint.cpu_quota_us,
-            log_config=LogConfig(type="json-file", config=plan.LOG_LIMITS),
+            security_opt=confinement.security_options(blueprint),
+            cpu_period=quota_us and CPU_PERIOD_US,
+            cpu_quota=quota_us,
+            mem_limit=limits and limits.memory_mib * 2**20,
+            memswap_limit=limits and limits.memory_mib * 2**20,
+            pids_limit=limits and limits.threads,
+            log_config=LogConfig(type="json-file", config=confinement.LOG_LIMITS),
         )
         about = {"splitbed.unit": unit.name, "splitbed.role": unit.role, "splitbed.node": unit.node}
         return {
             "image": daemon.image_for(unit.role),
             "entrypoint": blueprint.command[:1],
             "command": blueprint.command[1:],
-            "environment": blueprint.environment and shared | blueprint.environment,
-            "user": plan.USER,
+            "environment": blueprint.environment and blueprint.environment | unit.environment,
+            "user": confinement.USER,
             "labels": self._lease.labels | about,
             "ports": list(ports),
             "host_config": host_config,

@@ -1,15 +1,13 @@
-"""How Redis and Prometheus are configured, in whatever runtime."""
+"""The secrets, and the files that configure Redis and Prometheus, in whatever runtime."""
 
+import secrets
+from pathlib import Path
 from typing import Any
 
-from splitbed.monitoring import RULES_FILE
+import yaml
 
-REDIS_OPTIONS = (
-    # The log is written before each reply, so killing Redis loses nothing that it confirmed. Syncing to
-    # disk would only guard against losing the host, which ends the run anyway.
-    *("--appendonly", "yes", "--appendfsync", "no", "--save", ""),
-    *("--loglevel", "warning"),
-)
+from splitbed.monitoring import RULES_FILE
+from splitbed.runtimes.driver.blueprint import ALERTS_FILE, PASSWORD_FILE, PROMETHEUS_FILE, TOKEN_FILE, Site
 
 
 def prometheus_config(controller: str, rules_file: str = str(RULES_FILE)) -> dict[str, Any]:
@@ -20,3 +18,19 @@ def prometheus_config(controller: str, rules_file: str = str(RULES_FILE)) -> dic
         "rule_files": [rules_file],
         "scrape_configs": [{"job_name": "splitbed", "http_sd_configs": [discovery]}],
     }
+
+
+def prometheus_files(site: Site, controller_host: str) -> dict[Path, str]:
+    config = prometheus_config(f"{controller_host}:{site.ports['controller']}", ALERTS_FILE.name)
+    return {PROMETHEUS_FILE: yaml.safe_dump(config), ALERTS_FILE: RULES_FILE.read_text("utf-8")}
+
+
+def write_settings(site: Site, folder: Path, token: str, controller_host: str = "controller") -> None:
+    """`folder` is, or will become, the site's root."""
+    password = secrets.token_hex(24)
+    files = {TOKEN_FILE: token, PASSWORD_FILE: password, site.redis_file: f"requirepass {password}\n"}
+    for name, text in (files | prometheus_files(site, controller_host)).items():
+        path = folder / name
+        path.parent.mkdir(exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_text(text, "utf-8")

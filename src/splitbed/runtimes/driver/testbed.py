@@ -37,7 +37,10 @@ class Testbed(ABC):
         self.id = secrets.token_hex(3)
         self.token = secrets.token_urlsafe(24)
         self.addresses: dict[str, str] = {}
-        """What a user may open or send to, by name: Prometheus, Grafana, Gateway."""
+        """What a user may open or send to, by name: Prometheus, Grafana, Gateway.
+
+        For an add-on that could not start, the text says why.
+        """
 
     @classmethod
     @abstractmethod

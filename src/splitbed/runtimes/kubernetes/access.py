@@ -8,22 +8,23 @@ import yaml
 from kubernetes import client, config
 
 from splitbed.errors import InputError
+from splitbed.runtimes.driver.machine import program_problems
 from splitbed.runtimes.kubernetes.cluster import FAILURES, Cluster, explain, status_of
-from splitbed.runtimes.local.testbed import find_program
 
 _PROMPT_S = 8
+# The first with `uninstall --ignore-not-found`.
+_LEAST_HELM = (3, 13)
 _UNREADABLE = (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError)
 # Kubernetes lets a user grant only the rights that they have, so this includes the supervisor's.
+# A namespace's admin role has them all.
 _RIGHTS = {
     ("", "pods"): "list watch create delete",
     ("", "pods/log"): "get",
     ("", "pods/exec"): "create",
-    ("", "pods/resize"): "patch",
     ("", "pods/portforward"): "get create",
-    ("", "podtemplates"): "create delete",
     ("", "services"): "create",
     ("", "secrets"): "get list create",
-    ("", "configmaps"): "get create",
+    ("", "configmaps"): "get create delete",
     ("", "serviceaccounts"): "create",
     ("apps", "deployments"): "list create delete",
     ("rbac.authorization.k8s.io", "roles"): "create",
@@ -106,9 +107,7 @@ def _check_rights(context: str) -> None:
 
 def problems(context: str | None) -> list[str]:
     """Changes nothing in the cluster."""
-    found = (
-        [] if find_program("helm") else ["Helm is not installed. See https://helm.sh/docs/intro/install/."]
-    )
+    found = program_problems("helm", "version", _LEAST_HELM, "See https://helm.sh/docs/intro/install/.")
     try:
         _check_rights(choose_context(context))
     except InputError as error:

@@ -9,8 +9,9 @@ from typing import Any
 
 from kubernetes import client, stream
 from kubernetes.client.exceptions import ApiException
+from kubernetes.stream.ws_client import create_websocket, get_websocket_url
 from urllib3.exceptions import HTTPError
-from websocket import WebSocketException
+from websocket import WebSocket, WebSocketException
 
 Pod = dict[str, Any]
 """As the API gives it. The client's typed models cost far more CPU than the testbed can spare."""
@@ -96,8 +97,9 @@ class Cluster:
             if "Success" not in (outcome := session.read_channel(stream.ws_client.ERROR_CHANNEL)):
                 raise OSError(outcome or "the command did not end in time")
 
-    def dial(self, pod: str, port: int) -> Any:
-        """A socket to a port on the pod's loopback."""
-        with client.ApiClient(self.configuration) as api:
-            method = client.CoreV1Api(api).connect_get_namespaced_pod_portforward
-            return stream.portforward(method, pod, self.namespace, ports=str(port)).socket(port)
+    def dial(self, pod: str, port: int) -> WebSocket:
+        """A port forward to the pod's loopback. The client's own relay fails past 1,024 open files."""
+        url = f"{self.configuration.host}/api/v1/namespaces/{self.namespace}/pods/{pod}/portforward"
+        bearer = self.configuration.auth_settings().get("BearerToken")
+        headers = {"authorization": bearer["value"]} if bearer else {}
+        return create_websocket(self.configuration, get_websocket_url(url, [("ports", port)]), headers)

@@ -1,4 +1,4 @@
-"""Gets a pod's part of the bundle from the depot. It runs before every unit, so it imports little."""
+"""Gets a pod's files from the bundle server. It runs before every unit, so it imports little."""
 
 import contextlib
 import http.client
@@ -16,9 +16,9 @@ _READ_S = 60.0
 _COMPLAIN_EVERY = 60
 
 
-def fetch(depot: str, token: str, role: str, folder: Path) -> None:
-    """`depot` is HOST:PORT. Raises OSError if the part did not arrive whole."""
-    with contextlib.closing(http.client.HTTPConnection(depot, timeout=_CONNECT_S)) as connection:
+def fetch(server: str, token: str, role: str, folder: Path) -> None:
+    """`server` is HOST:PORT. Raises OSError if the part did not arrive whole."""
+    with contextlib.closing(http.client.HTTPConnection(server, timeout=_CONNECT_S)) as connection:
         try:
             connection.request("GET", f"/bundle?role={role}", headers={"Authorization": f"Bearer {token}"})
             connection.sock.settimeout(_READ_S)
@@ -28,16 +28,16 @@ def fetch(depot: str, token: str, role: str, folder: Path) -> None:
             with tarfile.open(fileobj=response, mode="r|") as tar:
                 tar.extractall(folder, filter="data")
                 if tar.getnames()[-1:] != [_LAST_FILE]:
-                    raise OSError("the depot broke off")
+                    raise OSError("the bundle server broke off")
         except (http.client.HTTPException, tarfile.TarError) as error:
-            raise OSError(f"the depot broke off: {error}") from error
+            raise OSError(f"the bundle server broke off: {error}") from error
 
 
 def main(role: str) -> None:
     token = Path(os.environ["SPLITBED_TOKEN_FILE"]).read_text().strip()
     for attempt in itertools.count(1):
         try:
-            fetch(os.environ["SPLITBED_DEPOT"], token, role, Path(os.environ["SPLITBED_BUNDLE"]))
+            fetch(os.environ["SPLITBED_BUNDLE_SERVER"], token, role, Path(os.environ["SPLITBED_BUNDLE"]))
             return
         except OSError as error:
             if attempt % _COMPLAIN_EVERY == 0:

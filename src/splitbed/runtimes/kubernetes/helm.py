@@ -12,7 +12,7 @@ from urllib.parse import quote
 from platformdirs import user_state_path
 
 from splitbed.errors import InputError, RunError
-from splitbed.runtimes.local.testbed import find_program
+from splitbed.runtimes.driver.machine import find_program
 
 # A wheel holds a copy of the chart. A checkout has it at the top.
 _PACKAGED = Path(__file__).parent / "chart"

@@ -33,8 +33,11 @@ _KILL = "touch /tmp/held; kill -KILL -1; true"
 _PAUSE = "kill -STOP -1"
 _REVIVE = "rm -f /tmp/held; kill -CONT -1; true"
 
+_WITHOUT_TC = ". With the chart's tc.enabled=false, no pod needs a capability."
+
 _RETRY_S = 1.0
 _REVIVE_RETRIES = 30
+_LAST_CHARACTERS = 20_000
 # Each resize is work for the API server, the kubelet and runc, which may share cores with the testbed.
 _RESIZE_EVERY_S = 5.0
 
@@ -54,10 +57,16 @@ class Pods(Host):
     """It knows pods only from the watch, so a new supervisor carries on where the last one stopped."""
 
     def __init__(
-        self, cluster: Cluster, watch: PodWatch, release: str, scenario: Scenario, placement: Placement
+        self,
+        cluster: Cluster,
+        watch: PodWatch,
+        release: str,
+        scenario: Scenario,
+        placement: Placement,
+        may_resize: bool,
     ) -> None:
         self._cluster, self._watch, self._release = cluster, watch, release
-        self._scenario, self._placement = scenario, placement
+        self._scenario, self._placement, self._may_resize = scenario, placement, may_resize
         self._births: dict[str, _Birth] = {}
         self._killed: set[str] = set()
         self._removed_uids: set[str] = set()
@@ -94,10 +103,10 @@ class Pods(Host):
     def kill(self, name: str) -> None:
         self._births.pop(name, None)
         self._killed.add(name)
-        self._order(name, lambda: self._strike(name, _KILL))
+        self._order(name, lambda: self._run_script(name, _KILL))
 
     def pause(self, name: str) -> None:
-        self._order(name, lambda: self._strike(name, _PAUSE))
+        self._order(name, lambda: self._run_script(name, _PAUSE))
 
     def resume(self, name: str) -> None:
         self._order(name, lambda: self._revive(name))
@@ -119,7 +128,7 @@ class Pods(Host):
     def grant_cpu(self, shares: dict[str, float]) -> None:
         for node, share in shares.items():
             self._peak_shares[node] = max(share, self._peak_shares.get(node, 0.0))
-        if time.monotonic() - self._resized_s < _RESIZE_EVERY_S:
+        if not self._may_resize or time.monotonic() - self._resized_s < _RESIZE_EVERY_S:
             return
         self._resized_s, peaks, self._peak_shares = time.monotonic(), self._peak_shares, {}
         due = []
@@ -165,20 +174,20 @@ class Pods(Host):
         try:
             if pod:
                 self._discard(unit.name, pod)
-            template = self._cluster.call(
-                core.read_namespaced_pod_template, name=f"{self._release}-{unit.role}"
-            )
-            body = unit_pod(template, self._scenario, unit, self._placement)
+            templates = self._cluster.call(core.read_namespaced_config_map, name=f"{self._release}-pods")
+            body = unit_pod(templates, self._scenario, unit, self._placement)
             birth.uid = uid_of(self._cluster.call(core.create_namespaced_pod, body=body))
         except FAILURES as error:
             if is_refusal(error):
-                raise InputError(f"the cluster refuses the pod of {unit.name}: {explain(error)}") from error
+                remedy = _WITHOUT_TC if "NET_ADMIN" in explain(error) else ""
+                refusal = f"the cluster refuses the pod of {unit.name}: {explain(error)}{remedy}"
+                raise InputError(refusal) from error
             _log.warning("no pod for %s yet: %s", unit.name, explain(error))
 
     def _discard(self, name: str, pod: Pod) -> None:
-        """Its log would go with it, so that is passed on."""
+        """Its log would go with it, so the end of that is passed on."""
         if last_words := self.log(name):
-            _log.warning("%s said:\n%s", name, last_words)
+            _log.warning("%s said:\n%s", name, last_words[-_LAST_CHARACTERS:])
         try:
             self._cluster.call(
                 self._cluster.core.delete_namespaced_pod,
@@ -190,7 +199,7 @@ class Pods(Host):
                 self._removed_uids.discard(uid_of(pod))
                 raise
 
-    def _strike(self, name: str, script: str) -> None:
+    def _run_script(self, name: str, script: str) -> None:
         if (pod := self._pod(name)) is None:
             return
         if pod["status"].get("phase") == "Running":
@@ -199,13 +208,13 @@ class Pods(Host):
             self._discard(name, pod)  # It has no process to kill yet, and must not get one.
 
     def _revive(self, name: str) -> None:
-        """Unlike a strike that fails, this one would never be made good."""
+        """Unlike a kill or a pause that fails, this one would never be made good."""
         for _ in range(_REVIVE_RETRIES):
             with contextlib.suppress(*FAILURES):
-                self._strike(name, _REVIVE)
+                self._run_script(name, _REVIVE)
                 return
             time.sleep(_RETRY_S)
-        self._strike(name, _REVIVE)
+        self._run_script(name, _REVIVE)
 
     def _order(self, name: str, work: Callable[[], None]) -> None:
         def carry_out() -> None:

@@ -1,10 +1,10 @@
 """Turns one of the chart's pod templates into a unit's pod."""
 
-import copy
+import json
 from collections.abc import Mapping
 from typing import Any
 
-from splitbed.runtimes.docker.blueprint import CPU_PERIOD_US, cpu_quota_us
+from splitbed.runtimes.driver.cpu_quota import CPU_PERIOD_US, cpu_quota_us
 from splitbed.runtimes.kubernetes.cluster import NODE_LABEL, RELEASE_LABEL, UNIT_LABEL, Pod, release_labels
 from splitbed.scenario.model import Scenario
 from splitbed.services.base.settings import UnitSpec
@@ -27,15 +27,15 @@ def cpu_limit(scenario: Scenario, unit: UnitSpec, share: float = 0.0) -> str | N
     return f"{millicores}m" if millicores % 1000 else str(millicores // 1000)
 
 
-def unit_pod(template: dict[str, Any], scenario: Scenario, unit: UnitSpec, placement: Placement) -> Pod:
-    """The template owns the pod, so the pod goes when the release does, with or without a supervisor."""
-    pod = copy.deepcopy(template["template"])
+def unit_pod(templates: dict[str, Any], scenario: Scenario, unit: UnitSpec, placement: Placement) -> Pod:
+    """`templates` is a ConfigMap. It owns the pod, which so goes with the release, supervised or not."""
+    pod = json.loads(templates["data"][unit.role])
     metadata, spec, (container,) = pod["metadata"], pod["spec"], pod["spec"]["containers"]
-    release, owner = metadata["labels"][RELEASE_LABEL], template["metadata"]
+    release, owner = metadata["labels"][RELEASE_LABEL], templates["metadata"]
     metadata["name"] = f"{release}-{unit.name}"
     metadata["labels"] |= {UNIT_LABEL: unit.name, NODE_LABEL: unit.node}
     metadata["ownerReferences"] = [
-        {"apiVersion": "v1", "kind": "PodTemplate", "name": owner["name"], "uid": owner["uid"]}
+        {"apiVersion": "v1", "kind": "ConfigMap", "name": owner["name"], "uid": owner["uid"]}
     ]
     container["env"] += [{"name": name, "value": value} for name, value in unit.environment.items()]
     limits = container["resources"].setdefault("limits", {})

@@ -26,6 +26,11 @@ _RETRY_S = 1.0
 _PATIENCE_S = 10.0
 _IMAGE_FAULTS = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
 _CONTAINER_FAULTS = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_GET_SPLITBED = (
+    "Build it with `make image` and load it with `kind load docker-image` or `minikube image load`, or name "
+    "one that the nodes can pull in SPLITBED_IMAGE or the chart's `image`."
+)
+_GET_GRAFANA = "Load it onto the nodes, or name one that they can pull in SPLITBED_GRAFANA_IMAGE."
 
 
 class PodWatch:
@@ -99,6 +104,11 @@ def has_ended(pod: Pod) -> bool:
     return pod["status"].get("phase") in ("Succeeded", "Failed")
 
 
+def is_ready(pod: Pod) -> bool:
+    conditions = pod["status"].get("conditions", ())
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+
+
 def container_statuses(pod: Pod) -> list[dict[str, Any]]:
     return [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
 
@@ -126,10 +136,7 @@ def _obstacles(pod: Pod) -> Iterator[str]:
     for status in container_statuses(pod):
         waiting = status["state"].get("waiting", {})
         if waiting.get("reason") in _IMAGE_FAULTS:
-            yield (
-                f"cannot get the image {status['image']} ({waiting['reason']}). Build it with `make image` "
-                "and load it with `kind load docker-image` or `minikube image load`, or name one that the "
-                "nodes can pull in SPLITBED_IMAGE or the chart's `image`."
-            )
+            remedy = _GET_GRAFANA if role_of(pod) == "grafana" else _GET_SPLITBED
+            yield f"cannot get the image {status['image']} ({waiting['reason']}). {remedy}"
         elif waiting.get("reason") in _CONTAINER_FAULTS:
             yield f"cannot start: {waiting.get('message', waiting['reason'])}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from kubernetes import client, config
 
 from splitbed.errors import InputError, RunError
-from splitbed.runtimes.docker.blueprint import API_PORT
+from splitbed.runtimes.driver.blueprint import API_PORT
 from splitbed.runtimes.driver.client import ControlClient, Unreachable
 from splitbed.runtimes.driver.supervisor import Supervisor
 from splitbed.runtimes.kubernetes.cluster import Cluster
@@ -23,10 +23,10 @@ from splitbed.services.base.bundle import read_bundle
 from splitbed.services.base.health import serve_health
 from splitbed.services.base.settings import UnitSpec, fixed_units, read_secret
 
+PORT = 8003
 BAD_INPUT, GAVE_UP = 2, 3
 """Exit codes. After any other, the next supervisor simply carries on."""
 
-_HEALTH_PORT = 8003
 _TICK_S = 0.1
 _STUCK_AFTER_S = 120.0
 
@@ -47,7 +47,7 @@ def supervise() -> None:
     )
     scenario, _ = read_bundle(Path(os.environ["SPLITBED_BUNDLE"]))
     watch = PodWatch(cluster, release)
-    host = Pods(cluster, watch, release, scenario, _placement(scenario))
+    host = Pods(cluster, watch, release, scenario, _placement(scenario), os.environ["SPLITBED_RESIZE"] == "1")
     if os.environ["SPLITBED_SUPERVISED"] == "1":
         host.end_faults()
     supervisor = Supervisor(host, [UnitSpec("redis", "redis"), *fixed_units(scenario)])
@@ -55,7 +55,7 @@ def supervise() -> None:
 
     started, ticked_s = False, time.monotonic()
     probes = {"/healthz": lambda: time.monotonic() - ticked_s < _STUCK_AFTER_S, "/readyz": lambda: started}
-    serve_health("0.0.0.0", _HEALTH_PORT, probes)
+    serve_health("0.0.0.0", PORT, probes)
     obstacles, told = Obstacles(), set[str]()
     while True:
         with contextlib.suppress(Unreachable):

@@ -13,7 +13,7 @@ from typing import Any
 from kubernetes.client import AppsV1Api
 
 from splitbed.errors import InputError, RunError
-from splitbed.runtimes.docker.blueprint import API_PORT, PROMETHEUS_PORT
+from splitbed.runtimes.driver.blueprint import API_PORT, PROMETHEUS_PORT, agent_limits
 from splitbed.runtimes.driver.client import ControlClient
 from splitbed.runtimes.driver.testbed import Options, Testbed
 from splitbed.runtimes.kubernetes import access, bundle_server
@@ -24,6 +24,7 @@ from splitbed.runtimes.kubernetes.pods import (
     Obstacles,
     PodWatch,
     container_statuses,
+    is_ready,
     name_of,
     role_of,
     uid_of,
@@ -36,6 +37,7 @@ _ADD_ONS = {"prometheus": PROMETHEUS_PORT, "grafana": 3000, "locust": 8089}
 """A run goes on without them."""
 
 _CHECK_EVERY_S = 1.0
+_ADD_ONS_WITHIN_S = 45.0
 _GONE_WITHIN_S = 60.0
 _LOGS_AT_ONCE = 4
 
@@ -74,6 +76,8 @@ class KubernetesTestbed(Testbed):
             upload, archive, self._forward("store", bundle_server.PORT), self.token, cancelled
         )
         undo.callback(cancelled.set)
+        if self.options.endless:
+            self._await_add_ons()
         return ControlClient(self._forward("controller", API_PORT), self.token)
 
     def supervise(self, client: ControlClient, started: bool) -> None:
@@ -84,7 +88,9 @@ class KubernetesTestbed(Testbed):
         if self._upload.done():
             self._upload.result()
         pods = [pod for pod in self._watch.pods.values() if role_of(pod) not in _ADD_ONS]
-        if problems := self._obstacles.lasting(pods) + ([] if started else self._refusals()):
+        if problems := self._obstacles.lasting(pods) + (
+            [] if started else self._refusals({"controller", "store"})
+        ):
             raise InputError(*problems)
         for pod in pods:
             if UNIT_LABEL not in pod["metadata"]["labels"]:
@@ -105,6 +111,8 @@ class KubernetesTestbed(Testbed):
             "prometheus": {"enabled": options.monitoring},
             "grafana": {"enabled": options.monitoring and options.endless},
             "locust": {"enabled": False},
+            "resize": {"enabled": access.may(cluster, "patch", "", "pods/resize")},
+            "resources": {"agent": {"limits": {"memory": f"{agent_limits().memory_mib}Mi"}}},
             "store": {"volume": "auto" if knows_classes else "pod"},
         }
         fixed = {"scenario.upload": True, "scenario.endless": options.endless, "secret.existing": ""}
@@ -117,6 +125,23 @@ class KubernetesTestbed(Testbed):
             if role in deployed:
                 self.addresses[role.title()] = self._forward(role, port)
 
+    def _await_add_ons(self) -> None:
+        """A user is about to open them, so one that cannot start gets the cause in place of its address."""
+        give_up_s = time.monotonic() + _ADD_ONS_WITHIN_S
+        waiting = {role: Obstacles() for role in _ADD_ONS if role.title() in self.addresses}
+        while waiting and time.monotonic() < give_up_s:
+            time.sleep(_CHECK_EVERY_S)
+            for role in list(waiting):
+                pods = [pod for pod in self._watch.pods.values() if role_of(pod) == role]
+                causes = self._refusals({role}) + waiting[role].lasting(pods)
+                causes += [stop for pod in pods for stop in _stops(pod)]
+                if causes:
+                    self.addresses[role.title()] = f"not running: {causes[0]}"
+                if causes or any(map(is_ready, pods)):
+                    del waiting[role]
+        for role in waiting:
+            self.addresses[role.title()] += " (its pod is not ready yet; see `kubectl get pods`)"
+
     def _forward(self, role: str, port: int) -> str:
         return self._undo.enter_context(
             contextlib.closing(Forward(self._cluster, self._watch, role, port))
@@ -126,16 +151,16 @@ class KubernetesTestbed(Testbed):
         find = AppsV1Api(self._cluster.api).list_namespaced_deployment
         return self._cluster.call(find, label_selector=selector(self._release.name))["items"]
 
-    def _refusals(self) -> list[str]:
+    def _refusals(self, roles: set[str]) -> list[str]:
         """A pod that a quota or a policy refuses never exists, so only its Deployment can tell."""
-        if {"controller", "store"} <= {role_of(pod) for pod in self._watch.pods.values()}:
+        if roles <= {role_of(pod) for pod in self._watch.pods.values()}:
             return []
         with contextlib.suppress(*FAILURES):
             return [
                 f"the cluster refuses a pod: {condition['message']}"
                 for deployment in self._deployments()
                 for condition in deployment["status"].get("conditions", ())
-                if condition["type"] == "ReplicaFailure" and role_of(deployment) not in _ADD_ONS
+                if condition["type"] == "ReplicaFailure" and role_of(deployment) in roles
             ]
         return []
 
@@ -170,12 +195,23 @@ class KubernetesTestbed(Testbed):
             (self.logs / f"{name}.log").write_text(self._cluster.log(name_of(pod), status["name"]), "utf-8")
 
 
+def _last_end(status: dict[str, Any]) -> dict[str, Any]:
+    return status["state"].get("terminated") or status.get("lastState", {}).get("terminated") or {}
+
+
+def _stops(pod: Pod) -> list[str]:
+    return [
+        f"{status['name']} stopped ({end['reason']}). The end of its log:\n{end.get('message', '').strip()}"
+        for status in container_statuses(pod)
+        if (end := _last_end(status)).get("exitCode")
+    ]
+
+
 def _check_exits(pod: Pod, started: bool) -> None:
     """Once the run has started, the kubelet may restart anything but a supervisor that has given up."""
     for status in container_statuses(pod):
-        end = status["state"].get("terminated") or status.get("lastState", {}).get("terminated") or {}
-        code, message = end.get("exitCode"), end.get("message", "").strip()
+        code, message = _last_end(status).get("exitCode"), _last_end(status).get("message", "").strip()
         if status["name"] == "supervisor" and code in (BAD_INPUT, GAVE_UP):
             raise InputError(message) if code == BAD_INPUT else RunError(message)
-        if code and not started:
-            raise RunError(f"{status['name']} stopped ({end['reason']}). The end of its log:\n{message}")
+    if not started and (stops := _stops(pod)):
+        raise RunError(stops[0])

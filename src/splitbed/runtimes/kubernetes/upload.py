@@ -1,4 +1,4 @@
-"""Sends a bundle from this host to a release's depot."""
+"""Sends a bundle from this host to a release's bundle server."""
 
 import tarfile
 import tempfile
@@ -12,7 +12,7 @@ from splitbed.runtimes.driver.bundling import write_bundle
 from splitbed.runtimes.kubernetes.bundle_server import MAX_BUNDLE_BYTES, TOO_LARGE
 from splitbed.runtimes.prepare import Prepared
 
-# The client's port-forward queues all that it is given, and copies the queue for each write.
+# A broken connection costs one piece.
 _PIECE_BYTES = 2**21
 _RETRY_S = 0.5
 _UNPACK_S = 120.0
@@ -28,7 +28,7 @@ def pack(prepared: Prepared, archive: Path) -> None:
 
 
 def upload(archive: Path, url: str, token: str, cancelled: threading.Event) -> None:
-    """Waits for the depot, and carries on after a broken connection."""
+    """Waits for the bundle server, and carries on after a broken connection."""
     offset, total = 0, archive.stat().st_size
     headers = {"Authorization": f"Bearer {token}"}
     with (

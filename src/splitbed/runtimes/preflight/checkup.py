@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import psutil
@@ -15,12 +16,15 @@ from splitbed.runtimes.driver.testbed import Options
 from splitbed.runtimes.kubernetes import access
 from splitbed.runtimes.kubernetes.cluster import FAILURES, Cluster, explain
 from splitbed.runtimes.local.testbed import LocalTestbed
-from splitbed.services.network.tc import delay_command, rate_command, root_commands
+from splitbed.services.network.tc import rate_command, root_commands
 
 _SAMPLE_S = 1.0
 _WANTED_SPARE_CORES = 1.0
 _TC_S = 30
 _ETHERNET_MTU = 1500
+_INOTIFY = Path("/proc/sys/fs/inotify")
+# From kind's known issues, "Pod errors due to too many open files".
+_LEAST_INOTIFY = {"max_user_instances": 512, "max_user_watches": 524_288}
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,14 @@ class Finding:
 def check_up(context: str | None) -> Iterator[Finding]:
     """CPU comes first, before the other checks use any."""
     yield spare_cpu(psutil.cpu_percent(_SAMPLE_S, percpu=True), usable_cores())
-    yield from _verdicts("Redis", "local", LocalTestbed.problems(Options()), "redis-server is installed.")
+    yield from _verdicts(
+        "Redis", "local", LocalTestbed.problems(Options()), "redis-server is installed, and recent enough."
+    )
     problems = daemon.problems()
     yield from _verdicts("Docker", "docker", problems, f"It answers, and has {daemon.image_for('net')}.")
     yield Finding("tc", "note", "Not checked: that needs Docker and the image.") if problems else _tc()
+    if _INOTIFY.exists():
+        yield inotify_limits({name: int((_INOTIFY / name).read_text()) for name in _LEAST_INOTIFY})
     problems = access.problems(context)
     yield from _verdicts("Cluster", "k8s", problems, "It answers, the rights suffice and Helm is installed.")
     if not problems:
@@ -66,18 +74,25 @@ def spare_cpu(busy_percents: list[float], cores: int) -> Finding:
     return Finding("CPU", "note", f"{text} Live runs may be marked not valid; raise time_scale or free some.")
 
 
+def inotify_limits(limits: dict[str, int]) -> Finding:
+    """All of a kind cluster's nodes draw on this host's."""
+    low = [f"fs.inotify.{name}={least}" for name, least in _LEAST_INOTIFY.items() if limits[name] < least]
+    if not low:
+        return Finding("inotify", "ok", "The limits suffice for kind.")
+    remedy = f"sudo sysctl {' '.join(low)}"
+    return Finding("inotify", "note", f"kind's pods may fail with 'too many open files'. Run `{remedy}`.")
+
+
 def _tc() -> Finding:
     shaping = [*root_commands("lo", 1), rate_command("lo", 0, 100, _ETHERNET_MTU)]
     try:
-        if complaint := _try_in_container(shaping):
-            return Finding("tc", "problem", f"Docker's kernel cannot shape links: {complaint}", "docker")
-        if _try_in_container([*shaping, delay_command("lo", 0, 0.001)]):
-            return Finding(
-                "tc", "ok", "HTB and TBF work. There is no netem, so delay is added in user space."
-            )
+        complaint = _try_in_container(shaping)
     except daemon.FAILURES as error:
         return Finding("tc", "problem", f"Docker cannot run a container with NET_ADMIN: {error}", "docker")
-    return Finding("tc", "ok", "HTB, TBF and netem work.")
+    if complaint:
+        cause = complaint.splitlines()[0]
+        return Finding("tc", "note", f"Docker's kernel cannot shape links, so user space will ({cause})")
+    return Finding("tc", "ok", "HTB and TBF work.")
 
 
 def _try_in_container(commands: list[str]) -> str:
@@ -98,10 +113,12 @@ def _try_in_container(commands: list[str]) -> str:
 def _cluster(cluster: Cluster) -> Iterator[Finding]:
     version = json.loads(cluster.raw(VersionApi(cluster.api).get_code))["gitVersion"]
     resources = json.loads(cluster.raw(cluster.core.get_api_resources))["resources"]
-    if any(resource["name"] == "pods/resize" for resource in resources):
-        yield Finding("Resize", "ok", f"Kubernetes {version} resizes pods in place.")
-    else:
+    if not any(resource["name"] == "pods/resize" for resource in resources):
         yield Finding("Resize", "note", f"Kubernetes {version} cannot resize pods, so CPU limits stay fixed.")
+    elif not access.may(cluster, "patch", "", "pods/resize"):
+        yield Finding("Resize", "note", "This context may not resize pods, so CPU limits stay fixed.")
+    else:
+        yield Finding("Resize", "ok", f"Kubernetes {version} resizes pods in place.")
     if not access.may(cluster, "list", "", "nodes", namespaced=False):
         yield Finding("Nodes", "note", "Not checked: this context may not list them.")
         return

@@ -10,9 +10,6 @@ from splitbed.scenario.model import SLOTS, Scenario
 
 Role = Literal["controller", "ue", "agent", "net", "worker", "service", "redis", "prometheus"]
 
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-"""Many units share few cores, where a library's pool of spinning threads only gets in the way."""
-
 
 @dataclass(frozen=True)
 class UnitSpec:
