@@ -155,7 +155,9 @@ def _prepare(
 
 
 def _warn(ended: "Run", stacklevel: int) -> None:
-    if not ended.summary.valid:
-        warnings.warn(
-            f"The run is not valid. {' '.join(ended.summary.invalid_because)}", stacklevel=stacklevel
-        )
+    from splitbed.runtimes.driver.troubles import agent_troubles
+
+    summary = ended.summary
+    not_valid = [] if summary.valid else ["The run is not valid.", *summary.invalid_because]
+    if sentences := not_valid + agent_troubles(summary.stretches):
+        warnings.warn(" ".join(sentences), stacklevel=stacklevel)

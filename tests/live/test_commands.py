@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -143,10 +144,34 @@ def test_a_testbed_in_the_background_takes_commands(tmp_path):
         assert "fixed:layer2" in splitbed("status")
         assert json.loads(splitbed("status", "--json"))["services"][0]["node"] == "edge-b"
     finally:
-        assert "report.html" in splitbed("down")
+        result = splitbed("down")
+    assert "report.html" in result
+    assert re.search(r"edge, 0 to \d+ s: \d+ decisions.*\n *fixed:layer2, from \d+ s: \d+ decisions", result)
     run = load_run(tmp_path / "run")
     assert check_history(run) == []
     assert "layer2" in set(run.tasks.cut)
+
+
+def test_the_result_has_an_agents_first_error_and_the_agreement(tmp_path):
+    (tmp_path / "flaky.py").write_text(
+        "from splitbed import *\n"
+        "class Flaky(PartitionAgent):\n"
+        "    def decide(self, seen):\n"
+        "        return PartitionDecision(cut={}['absent'] if seen.time_s == 2 else 1)\n"
+    )
+    options = [
+        "--agent",
+        f"partition={tmp_path / 'flaky.py'}",
+        "--set",
+        "workload.codec=int4",
+        "--duration",
+        5,
+    ]
+    output = splitbed("run", write_scenario(tmp_path), "--runtime=twin", *options, "--out", tmp_path / "run")
+    said = " ".join(output.split())
+    assert re.search(r"flaky.py fell back on 1 of \d+ decisions. First: .*KeyError: 'absent'", said)
+    assert re.search(r"agreement ([\d.]+% expected|not known)", said)
+    assert "valid yes" in said
 
 
 def test_all_problems_are_named_before_anything_starts(tmp_path):

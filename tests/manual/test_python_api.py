@@ -170,6 +170,22 @@ def test_overheads_reach_the_twin(save):
     assert slow > usual + 80
 
 
+@pytest.mark.parametrize(("from_s", "valid"), [(1, False), (5, True)])
+def test_an_agents_first_error_is_a_warning(from_s, valid):
+    class Tiring(Greedy):
+        def decide(self, observation):
+            if observation.time_s >= from_s:
+                raise LookupError(f"no table for {observation.time_s:g} s")
+            return super().decide(observation)
+
+    with pytest.warns(UserWarning, match=f"LookupError: no table for {from_s} s") as caught:
+        run = in_memory(agents={"partition": Tiring})
+    (warning,) = caught
+    assert run.summary.valid == valid == ("not valid" not in str(warning.message))
+    assert str(warning.message).count("LookupError") == 1
+    assert warning.filename == __file__
+
+
 def test_ctrl_c_ends_a_loop_of_runs_and_keeps_the_results():
     class Impatient(Greedy):
         def decide(self, observation):

@@ -1,6 +1,5 @@
 """What the terminal shows of a run. Everything from a scenario or an agent is printed as plain text."""
 
-import shlex
 import statistics
 import sys
 import time
@@ -15,9 +14,13 @@ from rich.table import Table
 from rich.text import Text
 
 from splitbed.runtimes.driver.controls import console_address
+from splitbed.runtimes.driver.troubles import agent_troubles
 from splitbed.scenario.specs import without_folders
 
 if TYPE_CHECKING:
+    from splitbed.control.stretches import Stretch
+    from splitbed.results.agreement import Agreement
+    from splitbed.results.credit import Credit
     from splitbed.results.summary import Summary
     from splitbed.runtimes.driver.directory import Listing
     from splitbed.services.status import Status
@@ -42,6 +45,7 @@ def show_addresses(listing: "Listing") -> None:
 def _rows(rows: dict[str, str]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")  # An agent's error holds a path, which must not be cut short.
     for name, text in rows.items():
         if text:
             table.add_row(Text(name), Text(text))
@@ -52,8 +56,20 @@ def _headline(status: "Status") -> str:
     if status.phase == "starting":
         ready = sum(unit.state == "ready" for unit in status.units)
         return f"starting: {ready} of {len(status.units)} units ready"
+    if status.phase != "running":
+        return f"{status.phase} at {status.time_s:.0f} s"
     of = "" if status.duration_s is None else f" of {status.duration_s:g}"
     return f"{status.phase}: {status.time_s:.0f}{of} s"
+
+
+def _counts(stretch: "Stretch") -> str:
+    during = ""
+    if stretch.until_s is not None:
+        during = f", {stretch.from_s:.0f} to {stretch.until_s:.0f} s"
+    elif stretch.from_s:
+        during = f", from {stretch.from_s:.0f} s"
+    counts = f"{stretch.decisions} decisions, {stretch.fallbacks} fallbacks"
+    return f"{without_folders(stretch.spec)}{during}: {counts}"
 
 
 def _facts(status: "Status") -> dict[str, str]:
@@ -89,7 +105,9 @@ def status_view(status: "Status") -> Group:
     if status.phase == "starting":
         return Group(headline)
     bar: list[RenderableType] = (
-        [ProgressBar(status.duration_s, status.time_s, width=60), Text("")] if status.duration_s else []
+        [ProgressBar(status.duration_s, status.time_s, width=60), Text("")]
+        if status.duration_s and status.phase == "running"
+        else []
     )
     return Group(headline, *bar, _rows(_facts(status)))
 
@@ -122,20 +140,45 @@ class Watcher:
         self._live.stop()
 
 
+def _credit(stretch: "Credit") -> str:
+    latency = "" if stretch.latency_mean_ms is None else f", mean {stretch.latency_mean_ms:.0f} ms"
+    return f"{_counts(stretch)}; {stretch.tasks} tasks{latency}"
+
+
+def _agreement(agreement: "Agreement") -> str:
+    parts = []
+    if agreement.expected is not None:
+        parts.append(f"{agreement.expected:.1%} expected with the whole model's answers")
+    if agreement.unknown_tasks:
+        parts.append(
+            f"not known for {agreement.unknown_tasks} tasks that crossed a lossy cut "
+            f"({', '.join(agreement.unknown_cuts)}); `splitbed profile` measures it"
+        )
+    return "; ".join(parts)
+
+
 def _summary_facts(summary: "Summary") -> dict[str, str]:
     tasks, latency, moves = summary.tasks, summary.latency_ms, summary.migrations
     reasons = ", ".join(f"{count} {reason}" for reason, count in summary.failure_reasons.items())
     paused = (
         f"; median pause {moves.interruption_ms.p50:.1f} ms" if moves.interruption_ms.p50 is not None else ""
     )
+    swapped = {stretch.slot for stretch in summary.stretches if stretch.until_s is not None}
     return {
         "tasks": f"{tasks.completed} completed, {tasks.failed} failed{f' ({reasons})' if reasons else ''}, "
         f"{summary.missed_deadlines} missed their deadline",
         "latency": f"median {latency.p50:.0f} ms, p95 {latency.p95:.0f} ms" if tasks.completed else "",
         "accuracy": "" if summary.accuracy is None else f"{summary.accuracy:.1%}",
+        "agreement": _agreement(summary.agreement) if summary.agreement else "",
         "agents": ", ".join(f"{slot} {without_folders(spec)}" for slot, spec in summary.agents.items()),
+        **{
+            slot: "\n".join(_credit(stretch) for stretch in summary.stretches if stretch.slot == slot)
+            for slot in summary.agents
+            if slot in swapped
+        },
         "fallbacks": ", ".join(f"{slot} {count}" for slot, count in summary.fallbacks.items() if count)
         or "none",
+        "warning": "\n".join(agent_troubles(summary.stretches)),
         "migrations": f"{moves.completed} completed, {moves.failed} failed{paused}"
         if moves.completed + moves.failed
         else "",
@@ -158,8 +201,4 @@ def show_result(folder: Path) -> "Summary | None":
         console.print(_rows(_summary_facts(summary)), soft_wrap=False)
     if (report := folder.resolve() / "report.html").exists():
         console.print(f"Report: {report}")
-    else:
-        console.print(
-            f"There is no report. `splitbed report {shlex.quote(str(folder))}` makes one from what was saved."
-        )
     return summary

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -128,5 +129,10 @@ def down(testbed: TestbedChoice = None) -> None:
         return
     while listing.is_running:
         time.sleep(_POLL_S)
-    if not show_result(Path(listing.run_folder)):
-        raise typer.Exit(1)
+    folder = Path(listing.run_folder)
+    show_result(folder)
+    if folder.exists() and not (folder / "report.html").exists():
+        raise RunError(
+            "the run could not write its report. If its disk is full, free some space. Then get the results "
+            f"that were saved with: splitbed report {shlex.quote(listing.run_folder)}"
+        )
