@@ -41,7 +41,11 @@ def test_scattered_and_shared_sites_get_a_sparse_connected_backhaul(with_station
     write("sites.csv", "x,y\n" + "".join(f"{x},{y}\n" for x, y in [*points, *points[:5]]))
     scenario = with_stations({"file": "sites.csv"})
     graph = nx.Graph(link.between for link in scenario.links)
-    assert len(graph) == 65 and nx.is_connected(graph) and len(scenario.links) < 3 * 65
+    assert (
+        len(graph) == len(np.unique(points, axis=0))
+        and nx.is_connected(graph)
+        and len(scenario.links) < 3 * 60
+    )
 
 
 def test_stations_and_gps_tracks_share_one_plane_also_after_a_dump(with_stations, write):
@@ -61,6 +65,16 @@ def test_limit_keeps_the_nearest_with_their_row_numbers(with_stations, write):
     write("sites.csv", SITES)
     scenario = with_stations({"file": "sites.csv", "limit": 2}, origin_deg=[60.0, 10.02])
     assert [node.name for node in scenario.edges] == ["edge-1", "edge-3"]
+
+
+def test_the_cells_of_one_mast_are_one_station(with_stations, write):
+    write(
+        "cells.csv", "cell,lon,lat,created\n1,10,60,1600000000\n2,10,60,1600000000\n3,10,60.01,1600000000\n"
+    )
+    assert [node.name for node in with_stations({"file": "cells.csv", "limit": 2}).edges] == [
+        "edge-1",
+        "edge-3",
+    ]
 
 
 def test_a_track_swapped_against_the_stations_is_refused(with_stations, write, problems):

@@ -86,6 +86,36 @@ def test_ns2_may_set_a_position_outright(play):
     assert motion.positions_over([4.9, 5.1])[:, 1].tolist() == [[7, 7], [20, 30]]
 
 
+def test_an_ns2_node_that_is_not_parked_appears_with_its_first_order(play):
+    late = NS2 + '$ns_ at 9 "$node_(1) setdest 7 27 5"'
+    assert play(late, parked=False).present_over([1, 3, 10]).tolist() == [[0, 0], [1, 0], [1, 1]]
+    assert play(late, parked=False, align_starts=True).positions(1).tolist() == [[10, 0], [7, 12]]
+
+
+def test_ns2_nodes_may_have_names(play):
+    assert play(NS2.replace("(0)", "(bus.7)")).positions(4).tolist() == [[7, 7], [20, 0]]
+
+
+def gpx(*tracks):
+    """Points that lie 111.4 m apart, each with its second or None."""
+    point = '<trkpt lat="{}" lon="10">{}</trkpt>'
+    times = [
+        ["" if s is None else f"<time>2024-03-05T10:00:{s:02}Z</time>" for s in track] for track in tracks
+    ]
+    points = ["".join(point.format(60 + n / 1000, time) for n, time in enumerate(track)) for track in times]
+    return "<gpx><trk>" + "</trk><trk>".join(points) + "</trk></gpx>"
+
+
+def test_gpx_points_that_lack_a_time_get_one_from_their_neighbours(play):
+    ways_m = play(gpx([None, 10, None, 20, 40])).positions_over([0, 10, 15, 20, 40])[:, 0, 1]
+    assert ways_m == pytest.approx(111.4 * np.arange(5), abs=0.2)
+
+
+def test_a_speed_drives_only_the_tracks_without_times(play):
+    ways_m = play(gpx([0, 10], [None, None]), speed_mps=2).positions(5)[:, 1]
+    assert ways_m == pytest.approx([55.7, 10], abs=0.1)
+
+
 def test_bonnmotion_with_heights(play):
     assert play("#3D\n0 0 0 5 10 100 0 5").positions(5).tolist() == [[50, 0]]
 

@@ -8,6 +8,7 @@ import typer
 
 from splitbed.cli.options import Changes, Duration, Seed, Source, overrides
 from splitbed.cli.start import AgentChoices
+from splitbed.errors import InputError
 
 if TYPE_CHECKING:
     from splitbed.scenario.model import Scenario
@@ -92,6 +93,15 @@ def examples(
 @commands.command()
 def inspect(
     trace: Annotated[Path, typer.Argument(help="A mobility or link-rate trace, gzipped or not.")],
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A standard set, such as cabspotting, t-drive or ngsim."),
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(help="By position, as in time,_,x,y, or by name, as in time=frame/25,id=car."),
+    ] = None,
+    standing: Annotated[bool, typer.Option("--standing", help="Each row is a UE that stands still.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     plot: Annotated[Path | None, typer.Option(help="Draw it into this .png, .svg or .pdf file.")] = None,
     speed: Annotated[
@@ -99,11 +109,17 @@ def inspect(
     ] = None,
 ) -> None:
     """Summarise and plot a trace."""
+    from splitbed.scenario.formats import FORMATS
+    from splitbed.scenario.keys import suggest
+    from splitbed.scenario.tables import plain
     from splitbed.scenario.traces.summary import inspect_trace
 
-    figures = inspect_trace(trace, speed, plot)
+    known = {plain(name): name for name in FORMATS}
+    if format and plain(format) not in known:
+        raise InputError(f"--format {format}: not a known format; {suggest(format, FORMATS)}")
+    figures = inspect_trace(trace, format and known[plain(format)], columns, standing, speed, plot)
     if as_json:
         print(json.dumps(figures))
         return
     for name, value in figures.items():
-        print(f"{name:15} {value}")
+        print(f"{name:16} {value}")

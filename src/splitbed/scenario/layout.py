@@ -1,6 +1,7 @@
 """Expands the `stations` shorthand into edge nodes and their backhaul."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from splitbed.errors import InputError
 from splitbed.scenario.base import Point
@@ -14,8 +15,7 @@ from splitbed.scenario.traces.read import read_sites
 def expand(stations: Stations, origin: Point | None) -> tuple[list[Node], list[Link], Point | None]:
     """The nodes, their links, and the origin of the plane if degrees had to fix one."""
     points, origin = _positions(stations, origin)
-    # A station keeps the number of its row whatever the limit.
-    kept = np.sort(np.argsort(np.hypot(*points.T), kind="stable")[: stations.limit])
+    kept = np.sort(_nearest(points, stations.limit))
     if len(kept) > MAX_NODES:
         raise InputError(f"{len(kept):,} stations are over the limit; set `limit` to at most {MAX_NODES:,}")
     points, names = points[kept], [f"{stations.prefix}-{row + 1}" for row in kept]
@@ -37,14 +37,20 @@ def _positions(stations: Stations, origin: Point | None) -> tuple[Floats, Point 
         rows, columns = np.divmod(np.arange(grid.rows * grid.columns), grid.columns)
         return np.column_stack([columns, rows]) * grid.spacing_m + grid.origin_m, origin
     assert stations.file is not None
-    sites = read_sites(stations.file)
+    sites = read_sites(stations.file, columns=stations.columns)
     if not sites.geographic:
         return sites.points, origin
     origin = origin or middle(sites.points)
     points = project(sites.points, origin).round(2)
-    farthest_kept = np.argsort(np.hypot(*points.T))[: stations.limit][-1]
+    farthest_kept = _nearest(points, stations.limit)[-1]
     check_reach(stations.file, sites.lines[farthest_kept], sites.points[farthest_kept], origin)
     return points, origin
+
+
+def _nearest(points: Floats, limit: int | None) -> NDArray[np.intp]:
+    """The rows to keep. The cells of one mast each have a row, and the first stands for them all."""
+    rows = np.sort(np.unique(points, axis=0, return_index=True)[1])
+    return rows[np.argsort(np.hypot(*points[rows].T), kind="stable")[:limit]]
 
 
 def _neighbours(points: Floats) -> list[tuple[int, int]]:
@@ -60,5 +66,5 @@ def _neighbours(points: Floats) -> list[tuple[int, int]]:
         while len(others):
             nearest, others = int(others[0]), others[1:]
             pairs.add((min(station, nearest), max(station, nearest)))
-            others = others[(apart_m[nearest, others] >= distances_m[others]) & (distances_m[others] > 0)]
+            others = others[apart_m[nearest, others] >= distances_m[others]]
     return sorted(pairs)

@@ -174,11 +174,12 @@ def _resolve(document: Document, written: ScenarioFile) -> Scenario:
 
 
 def _counted(document: Document, index: int, group: UeGroup) -> UeGroup:
-    if "count" in group.model_fields_set or not (group.mobility and group.mobility.trace):
+    mobility = group.mobility
+    if "count" in group.model_fields_set or not (mobility and mobility.trace):
         return group
     try:
-        tracks = read_tracks(group.mobility.trace).tracks
+        tracks = read_tracks(mobility.trace, mobility.format, mobility.columns, mobility.standing).tracks
     except InputError as error:
         document.report(("ues", index, "mobility", "trace"), str(error))
         return group
-    return group.model_copy(update={"count": max(len(tracks) - group.mobility.first_track, 1)})
+    return group.model_copy(update={"count": max(len(tracks) - mobility.first_track, 1)})

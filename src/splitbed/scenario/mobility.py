@@ -7,11 +7,12 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from splitbed.scenario.base import FilePath, NonNegative, Point, Positive, Section
+from splitbed.scenario.formats import Columns, FormatName
 
 # Motion is stored leg by leg, so turning more often than this would cost memory for nothing.
 MIN_LEG_S = 0.05
 _KINDS = ("waypoints_m", "random_waypoint", "platoons", "scatter", "trace")
-_TRACE_KEYS = ("first_track", "skip_s", "align_starts", "parked")
+_TRACE_KEYS = ("format", "columns", "standing", "first_track", "skip_s", "align_starts", "parked")
 
 _Number = TypeVar("_Number")
 
@@ -71,6 +72,12 @@ class Mobility(Section):
     """Stand still, in a random direction and at a random distance from a point."""
     trace: FilePath | None = None
     """A SUMO FCD, ns-2, BonnMotion, GPX or CSV file. Each UE follows one track."""
+    format: FormatName | None = None
+    """With trace: the standard data set that the file comes from."""
+    columns: Columns | None = None
+    """With trace: what a table's columns mean, by position (time,_,x,y) or by name (time=frame/25)."""
+    standing: bool = False
+    """With trace: each row of the table is a UE that stands still."""
     speed_mps: Span[Annotated[Positive, Field(le=10_000)]] | None = None
     """A number or [low, high]. A trace takes it only if it has no times."""
     spacing_m: Annotated[float, Field(ge=0, le=100_000)] = 5
@@ -90,8 +97,10 @@ class Mobility(Section):
         kinds = [kind for kind in _KINDS if getattr(self, kind) is not None]
         if len(kinds) != 1:
             raise ValueError(f"give exactly one of {', '.join(_KINDS)}")
-        if self.scatter and self.speed_mps:
-            raise ValueError("scatter stands still; remove speed_mps")
+        if (self.scatter or self.standing) and self.speed_mps:
+            raise ValueError(
+                f"with {'scatter' if self.scatter else 'standing'}, UEs stand still; remove speed_mps"
+            )
         if not (self.speed_mps or self.scatter or self.trace):
             raise ValueError(f"{kinds[0]} needs a speed; add speed_mps")
         for key in ("spacing_m", *_TRACE_KEYS):

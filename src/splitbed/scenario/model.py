@@ -6,6 +6,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from splitbed.scenario.base import FilePath, Name, NonNegative, Point, Positive, Section
 from splitbed.scenario.clustering import Clustering
+from splitbed.scenario.formats import Columns, FormatName
 from splitbed.scenario.mobility import Mobility, Platoons
 from splitbed.scenario.radio import Radio
 from splitbed.scenario.specs import AgentSpec
@@ -40,7 +41,11 @@ class Link(Section):
     rate_mbps: Annotated[float, Field(ge=0.01, le=100_000)] | None = None
     """In each direction. Without a rate or a trace, the rate is not limited."""
     trace: FilePath | None = None
-    """A Mahimahi or `seconds Mbit/s` file. It loops."""
+    """A table of rates, or a file of Mahimahi, iperf3 or Sabre. It loops."""
+    format: FormatName | None = None
+    """With trace: the standard data set that the file comes from."""
+    columns: Columns | None = None
+    """With trace: what a table's columns mean, by position (time,_,rate) or by name (rate_kbps=UL)."""
     delay_ms: Annotated[float, Field(ge=0, le=10_000)] = 0.0
     """One way."""
 
@@ -48,6 +53,8 @@ class Link(Section):
     def _one_rate(self) -> Self:
         if self.rate_mbps is not None and self.trace is not None:
             raise ValueError("give rate_mbps or trace, not both")
+        if self.trace is None and (self.format or self.columns):
+            raise ValueError("format and columns go only with trace; remove them")
         return self
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from splitbed.scenario.base import FilePath, Point, Positive, Section
+from splitbed.scenario.formats import Columns
 
 
 class Grid(Section):
@@ -28,7 +29,9 @@ class Stations(Section):
     """Edge nodes named PREFIX-1, PREFIX-2 and so on, from a file or on a grid."""
 
     file: FilePath | None = None
-    """A CSV file with x and y in metres, or latitude and longitude."""
+    """A CSV file with x and y in metres, or latitude and longitude. Rows at one place are one station."""
+    columns: Columns | None = None
+    """With file: what its columns mean, by position (_,lat,lon) or by name (x_km=east,y_km=north)."""
     grid: Grid | None = None
     limit: Annotated[int, Field(ge=1)] | None = None
     """Keep only this many, the nearest to [0, 0]."""
@@ -43,4 +46,6 @@ class Stations(Section):
     def _one_source(self) -> Self:
         if (self.file is None) == (self.grid is None):
             raise ValueError("give file or grid, and only one of them")
+        if self.columns and self.grid:
+            raise ValueError("columns goes only with file; for a grid, put it inside grid")
         return self

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -97,7 +98,7 @@ class Table:
             with pd.read_csv(
                 _Stream(self._text(lines)),
                 sep=r"\s+" if self.separator == " " else self.separator,
-                usecols=[*columns, width],
+                usecols=sorted({*columns, width}),
                 index_col=False,
                 dtype=object,
                 na_filter=False,
@@ -133,6 +134,12 @@ class Table:
         for chunk in self.chunks(range(len(self.names))):
             for line, *cells in chunk.itertuples(name=None):
                 yield line, [cell.strip() for cell in cells]
+
+    @cached_property
+    def first_row(self) -> list[str]:
+        for _, cells in self.rows():
+            return cells
+        raise problem(self.path, self.line, "no rows follow the header; check that the export finished")
 
     def decimal_mark(self, columns: Sequence[int], small: Sequence[int] = ()) -> str:
         """From the first number that reads only one way. 1,234 does so only in the `small` columns."""

@@ -4,7 +4,7 @@ version: 1
 duration_s: 30
 workload:
   model: resnet18
-  profile: profiles/moci-resnet18.json    # or moci-vgg11.json, moci-mobilenetv2.json
+  profile: profiles/moci-resnet18.json    # or moci-vgg11.json, moci-mobilenetv2.json, with that model
   arrivals: backlog
   backlog_tasks: 200
   deadline_ms: 3600000

@@ -1,36 +1,31 @@
 """Turns a table's times into seconds: numbers, times of day, or dates in any common spelling."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from datetime import date, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
+import numpy as np
 from dateutil import parser
 
 from splitbed.scenario.source import problem, shown
-from splitbed.scenario.traces.table import Table, is_number
+from splitbed.scenario.tables import is_number
+from splitbed.scenario.traces.columns import Layout
+from splitbed.scenario.traces.data import Floats
 
-_DAY_S = 86_400
-_MAX_DATES = 50_000
-_MOMENT = re.compile(
-    r"(?P<date>.{0,40}?)[T ,]*(?<![\d:])(?P<h>\d{1,2}):(?P<m>[0-5]\d)(:(?P<s>[0-6]\d([.,]\d+)?))?"
-    r"\s*(?P<half>[AP])?(\.?M\.?)?\s*(Z|UTC|GMT)?((?P<sign>[-+])(?P<zone_h>\d\d):?(?P<zone_m>\d\d)?)?",
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOMENT = re.compile(
+    r"(?P<date>.{0,40}?)[T ,_]*(?<![\d:])(?P<h>\d{1,2})(:|(?<=_\d\d)\.)(?P<m>[0-5]\d)"
+    r"((:|(?<=\.\d\d)\.)(?P<s>[0-6]\d([.,]\d+)?))?\s*(?P<half>[AP])?(\.?M\.?)?"
+    r"\s*(Z|UTC|GMT)?((?P<sign>[-+])(?P<zone_h>\d\d):?(?P<zone_m>\d\d)?)?",
     re.IGNORECASE,
 )
+_DAY_S = 86_400
+_MAX_DATES = 50_000
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}")
-
-Clock = Callable[[int, list[str]], float]
-
-
-def clock_for(table: Table) -> Clock:
-    """A function from a row's line and cells to its time."""
-    line, cells = next(table.rows())
-    if "time" not in table.columns or not is_number(cells[table.columns["time"].index]):
-        return _Calendar(table).seconds
-    # Unix times in milli-, micro- or nanoseconds: as seconds they would be thousands of years away.
-    first = abs(table.number(line, cells, "time"))
-    scale = next((10.0**-digits for digits in (9, 6, 3) if first > 10.0 ** (8 + digits)), 1.0)
-    return lambda line, cells: table.number(line, cells, "time") * scale
 
 
 @lru_cache(maxsize=4096)
@@ -48,15 +43,45 @@ def _day_number(text: str, day_first: bool) -> int | None:
     return day.toordinal() - date(1970, 1, 1).toordinal()
 
 
-class _Calendar:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._indexes = [table.columns[m].index for m in ("date", "time") if m in table.columns]
-        self._days = self._read_days()
-        self._previous_s: float | None = None
+class Clock:
+    """Reads one table's chunks, in order."""
 
-    def seconds(self, line: int, cells: list[str]) -> float:
-        moment = self._moment(line, cells)
+    def __init__(self, layout: Layout) -> None:
+        self._table, self._time = layout.table, layout.find("time")
+        self.columns = [column.index for column in (layout.find("date"), self._time) if column]
+        first = self._table.first_row[self.columns[-1] if self.columns else 0]
+        self._numeric = self._time is not None and is_number(first)
+        if self._numeric or ((moment := MOMENT.fullmatch(first)) and moment["date"]):
+            del self.columns[:-1]
+        self._scale = self._previous_s = np.nan
+
+    def seconds(self, chunk: "pd.DataFrame", mark: str) -> Floats:
+        import pandas as pd
+
+        if self._time and self._numeric:
+            times = self._table.numbers(chunk[self._time.index], mark) * self._time.scale
+            if np.isnan(self._scale):
+                # Unix times in ms, us or ns: as seconds they would be thousands of years away.
+                self._scale = next((10.0**-n for n in (9, 6, 3) if abs(times[0]) > 10.0 ** (8 + n)), 1)
+            return times * self._scale
+        texts = self._texts(chunk)
+        moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+        if not moments.hasnans and all(":" in text for text in texts):
+            return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1))
+        return np.array([self._spelled(line, moment) for line, moment in self._moments(chunk)])
+
+    def _texts(self, chunk: "pd.DataFrame") -> list[str]:
+        parts = (map(str.strip, chunk[index].tolist()) for index in self.columns)
+        return list(map(" ".join, zip(*parts, strict=True)))
+
+    def _moments(self, chunk: "pd.DataFrame") -> Iterator[tuple[int, re.Match[str]]]:
+        for line, text in zip(chunk.index, self._texts(chunk), strict=True):
+            if not (moment := MOMENT.fullmatch(text.strip())):
+                message = f"{shown(text)} is not a time; write seconds, or like 2024-01-31 13:05:00"
+                raise problem(self._table.path, line, message)
+            yield line, moment
+
+    def _spelled(self, line: int, moment: re.Match[str]) -> float:
         hours = int(moment["h"])
         if moment["half"]:
             hours = hours % 12 + 12 * (moment["half"].upper() == "P")
@@ -65,36 +90,26 @@ class _Calendar:
         time_s = minutes * 60 + float((moment["s"] or "0").replace(",", "."))
         if moment["date"]:
             return self._days[moment["date"]] * _DAY_S + time_s
-        if self._days or (self._previous_s is not None and abs(time_s - self._previous_s) > _DAY_S / 2):
+        if self._days or abs(time_s - self._previous_s) > _DAY_S / 2:
             raise problem(self._table.path, line, f"the day of {shown(moment[0])} is unclear; add its date")
         self._previous_s = time_s
         return time_s
 
-    def _moment(self, line: int, cells: list[str]) -> re.Match[str]:
-        texts = [cells[index].strip() for index in self._indexes]
-        last = _MOMENT.fullmatch(texts[-1])
-        moment = last if last and last["date"] else _MOMENT.fullmatch(" ".join(texts).strip())
-        if moment is None:
-            message = f"{shown(' '.join(texts))} is not a time; write seconds, or like 2024-01-31 13:05:00"
-            raise problem(self._table.path, line, message)
-        return moment
-
-    def _read_days(self) -> dict[str, int]:
-        first_lines: dict[str, int] = {}
-        for line, cells in self._table.rows():
-            if text := self._moment(line, cells)["date"]:
-                first_lines.setdefault(text, line)
-            if len(first_lines) > _MAX_DATES:
-                raise problem(self._table.path, line, f"over {_MAX_DATES:,} dates; export a shorter trace")
-        orders = [True, False]
-        for text, line in first_lines.items():
-            orders = [day_first for day_first in orders if _day_number(text, day_first) is not None]
-            if not orders:
-                raise problem(self._table.path, line, f"{shown(text)} is not a date; write like 2024-01-31")
+    @cached_property
+    def _days(self) -> dict[str, int]:
+        path, first_lines, orders = self._table.path, dict[str, int](), [True, False]
+        for chunk in self._table.chunks(self.columns):
+            for line, moment in self._moments(chunk):
+                if (text := moment["date"]) and first_lines.setdefault(text, line) == line:
+                    orders = [day_first for day_first in orders if _day_number(text, day_first) is not None]
+                    if not orders:
+                        raise problem(path, line, f"{shown(text)} is not a date; write like 2024-01-31")
+                    if len(first_lines) > _MAX_DATES:
+                        raise problem(path, line, f"over {_MAX_DATES:,} dates; export a shorter trace")
         readings = [{text: _day_number(text, order) or 0 for text in first_lines} for order in orders]
         # Only the differences between times matter, so the order of day and month often does not.
         for text, line in first_lines.items():
             if len({days[text] - next(iter(days.values())) for days in readings}) > 1:
                 message = f"{shown(text)} may be day/month or month/day; write dates like 2024-01-31"
-                raise problem(self._table.path, line, message)
+                raise problem(path, line, message)
         return readings[0]

@@ -19,6 +19,10 @@ class Track:
     """One row per time: x and y in metres, or latitude and longitude in a geographic file."""
     line: int
     """Where the file gives its first point."""
+    timed: bool = True
+    """If not, times_s only orders the points."""
+    appears_s: float = -np.inf
+    """Until then the file only holds a place for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +30,23 @@ class TrackFile:
     format: str
     tracks: list[Track]
     geographic: bool = False
-    untimed_line: int | None = None
-    """Set if the file lacks times, to the line that shows it. times_s then only orders the points."""
     come_and_go: bool = False
     """Whether a track's first and last times mean that it arrives and leaves."""
 
     @cached_property
     def start_s(self) -> float:
-        return min(float(track.times_s[0]) for track in self.tracks)
+        return min((float(track.times_s[0]) for track in self.tracks if track.timed), default=0)
 
     @cached_property
     def end_s(self) -> float:
         return max(float(track.times_s[-1]) for track in self.tracks)
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    points: Floats
+    lines: list[int]
+    geographic: bool
 
 
 @dataclass(frozen=True, eq=False)

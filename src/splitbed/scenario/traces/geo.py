@@ -1,5 +1,6 @@
 """Latitude and longitude, and their projection onto a scenario's plane."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from splitbed.scenario.base import Point
 from splitbed.scenario.source import problem
-from splitbed.scenario.traces.data import Floats
+from splitbed.scenario.traces.data import Floats, TrackFile
 
 # Within this distance of the origin, the projection stretches lengths by at most 0.4 %.
 MAX_REACH_M = 1_000_000
@@ -16,29 +17,40 @@ MAX_COORDINATE_M = 1e8
 _EARTH_RADIUS_M = 6_371_000
 
 
-def check_degrees(path: Path, line: int, latitude: float, longitude: float) -> None:
-    if abs(latitude) <= 90 and abs(longitude) <= 180:
+def check_places(path: Path, lines: Floats, points: Floats, geographic: bool) -> None:
+    possible = (np.abs(points) <= ((90, 180) if geographic else MAX_COORDINATE_M)).all(axis=1)
+    if possible.all():
         return
-    if abs(longitude) <= 90 and abs(latitude) <= 180:
-        message = f"latitude {latitude} is impossible, so latitude and longitude look swapped; swap them back"
-    else:
-        message = (
-            f"latitude {latitude}, longitude {longitude} is impossible; "
-            "give degrees within 90 and 180, or name the columns x and y if they are metres"
-        )
-    raise problem(path, line, message)
+    line, (a, b) = int(lines[possible.argmin()]), points[possible.argmin()]
+    if not geographic:
+        raise problem(path, line, f"x {a}, y {b} is impossible; give positions in metres")
+    if abs(b) <= 90 and abs(a) <= 180:
+        raise problem(path, line, f"latitude {a} is impossible, so latitude and longitude look swapped")
+    remedy = "give degrees within 90 and 180, or name the columns x and y if they are metres"
+    raise problem(path, line, f"latitude {a}, longitude {b} is impossible; {remedy}")
 
 
-def check_metres(path: Path, line: int, x: float, y: float) -> None:
-    if not (abs(x) <= MAX_COORDINATE_M and abs(y) <= MAX_COORDINATE_M):
-        raise problem(path, line, f"x {x}, y {y} is impossible; give positions in metres")
+def settle_plane(
+    path: Path, line: int | None, found: TrackFile, remedy: str, stated_mps: float = 0
+) -> TrackFile:
+    """Degrees written as x and y hardly change. Speeds that the file states prove it; otherwise ask."""
+    if any(np.abs(track.points).max() > 180 for track in found.tracks):
+        return found
+    points = np.concatenate([track.points for track in found.tracks])
+    speeds = (steps_m(track.points, False) / np.diff(track.times_s) for track in found.tracks if track.timed)
+    fastest = max((speed.max(initial=0) for speed in speeds), default=0)
+    if 0 < fastest < stated_mps / 100 and np.abs(points[:, 1]).max() <= 90:
+        tracks = [replace(track, points=track.points[:, ::-1]) for track in found.tracks]
+        return replace(found, tracks=tracks, geographic=True)
+    if not stated_mps and (
+        0 < np.ptp(points, axis=0).max() < 1 < np.abs(points).max() or 0 < fastest < 0.005
+    ):
+        raise problem(path, line, f"x and y hardly change, so they look like degrees; {remedy}")
+    return found
 
 
-def refuse_degrees_as_metres(path: Path, line: int, low: Floats, high: Floats) -> None:
-    """`low` and `high` are the corners of the box around all of a file's x and y."""
-    if 0 < (high - low).max() < 1 and 1 < np.abs(high).max() <= 180:
-        cause = "every x and y lies within one metre, so they look like degrees"
-        raise problem(path, line, f"{cause}; name the columns longitude and latitude")
+def steps_m(points: Floats, geographic: bool) -> Floats:
+    return distances_m(points[:-1], points[1:]) if geographic else np.hypot(*np.diff(points, axis=0).T)
 
 
 def distances_m(a: Floats, b: Floats) -> Floats:

@@ -4,16 +4,18 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from splitbed.scenario.base import Point
 from splitbed.scenario.source import MAX_POINTS, content_lines, problem, shown, too_many_points
 from splitbed.scenario.traces.collect import Collector
+from splitbed.scenario.traces.columns import advice
 from splitbed.scenario.traces.data import TrackFile
 
 _NS2 = re.compile(
-    r'(\$ns_?\s+at\s+(?P<time>\S+)\s+"\s*)?\\?\$node_\((?P<node>\d{1,9})\)\s+'
+    r'(\$ns_?\s+at\s+(?P<time>\S+)\s+"\s*)?\\?\$node_\((?P<node>[^\s()]{1,100})\)\s+'
     r'(set\s+(?P<axis>[XYZ])_\s+(?P<value>[^\s";]+)|setdest\s+(?P<target>\S+\s+\S+\s+[^\s";]+))[\s";]*'
 )
 # ns-2 can set a position outright, and a track needs some time to get there.
@@ -41,7 +43,7 @@ def _numbers(path: Path, line: int, text: str) -> list[float]:
 
 
 def read_ns2(path: Path) -> TrackFile:
-    orders: dict[int, list[_Order]] = defaultdict(list)
+    orders: dict[str, list[_Order]] = defaultdict(list)
     for count, (line, text) in enumerate(content_lines(path)):
         if count > MAX_POINTS // 4:
             raise too_many_points(path, line)
@@ -55,15 +57,18 @@ def read_ns2(path: Path) -> TrackFile:
         if time_s < 0 or (match["target"] and values[2] < 0):
             raise problem(path, line, "the time or speed is negative; correct it")
         if match["axis"] != "Z":
-            orders[int(match["node"])].append(_Order(time_s, line, values, match["axis"]))
-    collector = Collector(path)
-    for node in sorted(orders):
+            orders[match["node"]].append(_Order(time_s, line, values, match["axis"]))
+    collector, appear_s = Collector(path), {}
+    for node in sorted(orders, key=int) if all(map(str.isdecimal, orders)) else list(orders):
+        appear_s[node] = min(
+            (order.time_s for order in orders[node] if order.time_s or not order.axis), default=0
+        )
         for line, time_s, point in _follow(path, node, sorted(orders.pop(node))):
-            collector.add(line, str(node), time_s, *point)
-    return TrackFile("ns-2", collector.tracks(repeats_are_normal=True))
+            collector.add(node, [line, time_s, *point])
+    return TrackFile("ns-2", [replace(track, appears_s=appear_s[track.name]) for track in collector.tracks()])
 
 
-def _follow(path: Path, node: int, orders: list[_Order]) -> Iterator[tuple[int, float, Point]]:
+def _follow(path: Path, node: str, orders: list[_Order]) -> Iterator[tuple[int, float, Point]]:
     """The corners of a node's way. A new order interrupts the move in progress."""
     start = {order.axis: order.values[0] for order in orders if order.axis and order.time_s == 0}
     if len(start) < 2:
@@ -94,11 +99,11 @@ def read_bonnmotion(path: Path, with_height: bool) -> TrackFile:
         times_s = values[::width]
         if len(values) % width or times_s != sorted(times_s):
             cause = "not BonnMotion's repeated `t x y` with rising times"
-            raise problem(path, line, f"{cause}; if this is a table, add a header such as time,id,x,y")
+            raise problem(path, line, f"{cause}; if this is a table, give {advice('time,id,x,y')}")
         for time_s, x, y in zip(times_s, values[1::width], values[2::width], strict=True):
-            collector.add(line, str(node), time_s, x, y)
-    found = TrackFile("BonnMotion", collector.tracks(repeats_are_normal=True))
+            collector.add(str(node), [line, time_s, x, y])
+    found = TrackFile("BonnMotion", collector.tracks())
     if all(len(track.times_s) == 1 for track in found.tracks) and found.start_s < found.end_s:
-        message = "each line holds one point, so this looks like a table; add a header such as `time x y`"
+        message = f"each line holds one point, like a table; add a header, or give {advice('time,x,y')}"
         raise problem(path, found.tracks[0].line, message)
     return found

@@ -1,81 +1,135 @@
-"""Tables of positions: tracks and base stations."""
+"""Tables of positions: tracks, standing users and base stations."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from splitbed.scenario.source import problem
-from splitbed.scenario.traces.clock import clock_for
-from splitbed.scenario.traces.collect import Collector
-from splitbed.scenario.traces.data import Floats, TrackFile
-from splitbed.scenario.traces.geo import check_degrees, check_metres, refuse_degrees_as_metres
-from splitbed.scenario.traces.table import Table
+from splitbed.scenario.source import problem, shown
+from splitbed.scenario.tables import is_number, plain
+from splitbed.scenario.traces.clock import MOMENT, Clock
+from splitbed.scenario.traces.collect import MAX_TRACKS, Collector
+from splitbed.scenario.traces.columns import Column, Layout, advice, likely_format
+from splitbed.scenario.traces.data import Floats, Sites, Track, TrackFile
+from splitbed.scenario.traces.geo import check_places, settle_plane
 
-MAX_SITES = 1_000_000
+if TYPE_CHECKING:
+    import pandas as pd
 
-
-@dataclass(frozen=True, eq=False)
-class Sites:
-    points: Floats
-    lines: list[int]
-    geographic: bool
-
-
-def _coordinates(table: Table) -> tuple[str, str]:
-    assert table.header.coordinates is not None
-    if next(table.rows(), None) is None:
-        raise problem(
-            table.path, table.header.line, "no rows follow the header; check that the export finished"
-        )
-    return table.header.coordinates
+_COUNTER = re.compile(r"(frame|step|tick|timestep|slot)s?(id|no|number|index)?")
+_UNIX_TIME = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?")
+_PAIR = r"^\W*POINT ?Z? ?\(\s*(\S+)\s+([^\s)]+).*$"
 
 
-def read_csv_tracks(table: Table) -> TrackFile:
-    first, second = _coordinates(table)
-    geographic = first == "latitude"
-    collector = Collector(table.path, geographic)
-    timed = bool(table.columns.keys() & {"time", "date"})
-    clock = clock_for(table) if timed else lambda line, cells: line
-    id_column = table.columns.get("id")
-    previous_s, direction = None, 0.0
-    for line, cells in table.rows():
-        time_s, name = clock(line, cells), " ".join(cells[id_column.index].split()) if id_column else "1"
-        if not name and id_column:
-            raise problem(table.path, line, f"{id_column.name} is empty; fill it in on every row")
-        if not id_column and previous_s is not None:
-            direction = direction or time_s - previous_s
-            if direction * (time_s - previous_s) < 0:
-                message = "time turns back; sort the rows, or name the column that tells devices apart `id`"
-                raise problem(table.path, line, message)
-        previous_s = time_s
-        collector.add(line, name, time_s, table.number(line, cells, first), table.number(line, cells, second))
-    tracks = collector.tracks(timed)
-    if id_column and timed and len(tracks) == collector.count > 2 and len({t.times_s[0] for t in tracks}) > 1:
-        message = f"every row has its own {id_column.name}; remove that column if it only numbers the rows"
-        raise problem(table.path, table.header.line, message)
-    if not geographic:
-        corners = np.array(
-            [extreme(track.points, axis=0) for track in tracks for extreme in (np.min, np.max)]
-        )
-        refuse_degrees_as_metres(table.path, table.header.line, corners.min(axis=0), corners.max(axis=0))
-    untimed_line = None if timed else table.header.line
-    return TrackFile("CSV", tracks, geographic, untimed_line, come_and_go=timed)
+def _chunks(
+    layout: Layout, times: list[int], name: Column | None
+) -> Iterator[tuple["pd.DataFrame", str, Floats]]:
+    """Chunks, each with the decimal mark and its rows' two coordinates."""
+    assert layout.coordinates is not None
+    table, columns = layout.table, [column for column in map(layout.find, layout.coordinates) if column]
+    places = [column.index for column in columns]
+    mark = table.decimal_mark([*times, *places], places if "latitude" in layout.coordinates else ())
+    for chunk in table.chunks([*times, *places, *([name.index] if name else [])]):
+        if name and not all(chunk[name.index].tolist()):
+            # SUMO writes a row for a step in which nobody is about.
+            chunk = chunk[(chunk[[name.index, *places]] != "").any(axis=1)]
+        cells = [chunk[index] for index in places]
+        if places[0] == places[1]:
+            order = [meaning for meaning in layout.given if meaning in layout.coordinates]
+            groups = [rf"\{order.index(meaning) + 1}" for meaning in layout.coordinates]
+            cells = [cells[0].str.replace(_PAIR, group, regex=True) for group in groups]
+        numbers = [
+            table.numbers(text, mark) * column.scale for text, column in zip(cells, columns, strict=True)
+        ]
+        if len(chunk):
+            yield chunk, mark, np.column_stack(numbers)
 
 
-def read_csv_sites(table: Table) -> Sites:
-    first, second = _coordinates(table)
-    geographic = first == "latitude"
-    check = check_degrees if geographic else check_metres
-    rows: list[tuple[float, float]] = []
-    lines = []
-    for line, cells in table.rows():
-        if len(rows) == MAX_SITES:
-            raise problem(table.path, line, f"over {MAX_SITES:,} stations; export a smaller area")
-        point = table.number(line, cells, first), table.number(line, cells, second)
-        check(table.path, line, *point)
-        rows.append(point)
-        lines.append(line)
-    points = np.array(rows)
-    if not geographic:
-        refuse_degrees_as_metres(table.path, table.header.line, points.min(axis=0), points.max(axis=0))
-    return Sites(points, lines, geographic)
+def _collect(layout: Layout, name: Column | None, collector: Collector) -> None:
+    clock = Clock(layout)
+    prefix = "person " if layout.owner == "person" else ""  # A person and a vehicle may share an id.
+    for chunk, mark, points in _chunks(layout, clock.columns, name):
+        times_s = clock.seconds(chunk, mark) if clock.columns else np.full(len(chunk), np.nan)
+        samples = np.column_stack([chunk.index, times_s, points])
+        for text, rows in (chunk.groupby(name.index, sort=False).indices if name else {"1": ...}).items():
+            if name and not str(text).strip():
+                raise problem(
+                    layout.table.path, int(samples[rows][0, 0]), f"{name.name} is empty; fill it in"
+                )
+            collector.add(prefix + " ".join(str(text).split()), samples[rows].ravel().tolist())
+
+
+def _tracks(layout: Layout, name: Column | None, geographic: bool) -> list[Track]:
+    collector = Collector(layout.table.path, geographic)
+    owners = [
+        o for o in (layout.format.owners if layout.format else ()) if o and layout.table.column(f"{o}id")
+    ]
+    _collect(layout, name, collector)
+    for other in (replace(layout, owner=owner) for owner in owners if owner != layout.owner):
+        _collect(other, other.find("id"), collector)
+    if layout.one_device:
+        return collector.tracks()
+    remedy = (
+        f"name the column that tells devices apart, or `_` if there is one device, with {advice('id=NAME')}"
+    )
+    return collector.tracks(remedy, unnamed=name is None)
+
+
+def read_table_tracks(layout: Layout) -> TrackFile:
+    table, name = layout.table, layout.find("id")
+    timed, geographic = bool(Clock(layout).columns), layout.coordinates == ("latitude", "longitude")
+    if not timed and "time" not in layout.given:
+        _refuse_unnamed_times(layout)
+    tracks = _tracks(layout, name, geographic)
+    is_row_number = (
+        all(len(track.times_s) == 1 for track in tracks) and len({t.times_s[0] for t in tracks}) > 1
+    )
+    if name and len(tracks) > 2 and is_row_number and "id" not in layout.given and not layout.format:
+        others = {column for group in layout.candidates("id") for column in group} - {name}
+        if len(others) != 1:
+            remedy = f"if it only numbers the rows, give {advice('id=_')}; to keep it, give id={name.name}"
+            raise layout.problem(f"every row has its own {name.name}; {remedy}")
+        tracks = _tracks(layout, others.pop(), geographic)
+    found = TrackFile(layout.format.title if layout.format else "CSV", tracks, geographic, come_and_go=timed)
+    if geographic or layout.in_metres:
+        return found
+    if not layout.owner:
+        return settle_plane(table.path, table.line, found, _plane_remedy(layout))
+    speed = table.column(f"{layout.owner}speed")
+    speeds = [] if speed is None else next(table.chunks([speed]))[speed].str.replace(",", ".").tolist()
+    stated_mps = max(map(float, filter(is_number, speeds)), default=0)
+    return settle_plane(table.path, table.line, found, _plane_remedy(layout), stated_mps)
+
+
+def _plane_remedy(layout: Layout) -> str:
+    x, y = (layout.candidates(meaning)[0][0].name for meaning in "xy")
+    return f"say so, as with {advice(f'longitude={x},latitude={y}')}, or give x_m={x},y_m={y} for metres"
+
+
+def _refuse_unnamed_times(layout: Layout) -> None:
+    """Driving such a file at one speed would throw its times away."""
+    for heading, cell in zip(layout.table.names, layout.table.first_row, strict=True):
+        counts = _COUNTER.fullmatch(plain(heading))
+        if heading != "_" and (counts or MOMENT.fullmatch(cell) or _UNIX_TIME.fullmatch(cell)):
+            how = f"time={heading}/25" if counts else f"time={heading}"
+            remedy = f"give {advice(how)}{', with the number in a second in place of 25' if counts else ''}"
+            cause = f"no column is headed time, but {shown(heading)} may hold it"
+            raise layout.problem(
+                f"{cause}; {likely_format(layout.table.path)}{remedy}, or time=_ if it does not"
+            )
+
+
+def read_table_sites(layout: Layout) -> Sites:
+    path, geographic, parts = layout.table.path, layout.coordinates == ("latitude", "longitude"), []
+    for chunk, _, points in _chunks(layout, [], None):
+        parts.append(np.column_stack([chunk.index, points]))
+        if sum(map(len, parts)) > MAX_TRACKS:
+            raise problem(path, chunk.index[-1], f"over {MAX_TRACKS:,} places; export a smaller area")
+    lines, points = np.hsplit(np.concatenate(parts), [1])
+    check_places(path, lines[:, 0], points, geographic)
+    if not (geographic or layout.in_metres):
+        everyone = TrackFile("CSV", [Track("", lines[:, 0], points, layout.table.line, timed=False)])
+        settle_plane(path, layout.table.line, everyone, _plane_remedy(layout))
+    return Sites(points, lines[:, 0].astype(int).tolist(), geographic)

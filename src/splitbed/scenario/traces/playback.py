@@ -14,8 +14,9 @@ from splitbed.scenario.document import Key, dotted
 from splitbed.scenario.mobility import Mobility
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.source import problem
+from splitbed.scenario.traces.columns import advice
 from splitbed.scenario.traces.data import Journey, Traces, Track, TrackFile
-from splitbed.scenario.traces.geo import check_reach, project
+from splitbed.scenario.traces.geo import check_reach, project, steps_m
 from splitbed.scenario.traces.read import read_rates, read_tracks
 
 
@@ -25,13 +26,15 @@ def load_traces(scenario: Scenario, where: Callable[[Key], str] = dotted) -> Tra
     for index, link in enumerate(scenario.links):
         try:
             if link.trace:
-                traces.rates[index] = read_rates(link.trace)
+                traces.rates[index] = read_rates(link.trace, link.format, link.columns)
         except InputError as error:
             problems.append(f"{where(('links', index, 'trace'))}: {error}")
     for index, group in enumerate(scenario.ues):
         try:
             if group.mobility and (path := group.mobility.trace):
-                found = read_tracks(path)
+                found = read_tracks(
+                    path, group.mobility.format, group.mobility.columns, group.mobility.standing
+                )
                 tracks = _chosen(path, found, group.mobility.first_track, group.count)
                 if found.geographic:
                     origin = origin or start_of(tracks[0])
@@ -55,8 +58,18 @@ def in_metres(path: Path, track: Track, origin: Point) -> Track:
     return replace(track, points=project(track.points, origin))
 
 
-def missing_times(path: Path, found: TrackFile, remedy: str) -> InputError:
-    return problem(path, found.untimed_line, f"the points have no times; export it with times, or {remedy}")
+def driven(path: Path, track: Track, speed_mps: float | None, start_s: float = 0) -> Track:
+    """A track without times, travelled at one speed. One that has its own keeps them."""
+    if track.timed:
+        return track
+    if speed_mps is None and len(track.points) > 1:
+        times = f"if a column holds them, name it with {advice('time=NAME')}"
+        route = "for a route, give --speed (`speed_mps`)"
+        users = "for a table with one standing UE on each row, give --standing (`standing: true`)"
+        raise problem(path, track.line, f"the points have no times; {times}; {route}; {users}")
+    times_s = start_s + np.append(0, np.cumsum(steps_m(track.points, False))) / (speed_mps or 1)
+    moved = np.diff(times_s, prepend=-np.inf) > 0
+    return replace(track, times_s=times_s[moved], points=track.points[moved], timed=True)
 
 
 def _chosen(path: Path, found: TrackFile, first: int, count: int) -> list[Track]:
@@ -70,19 +83,19 @@ def _chosen(path: Path, found: TrackFile, first: int, count: int) -> list[Track]
 
 
 def _journeys(path: Path, found: TrackFile, tracks: list[Track], mobility: Mobility) -> list[Journey]:
-    if found.untimed_line is not None:
-        if mobility.speed_mps is None:
-            raise missing_times(path, found, "set speed_mps beside the trace")
-        if mobility.speed_mps[0] != mobility.speed_mps[1]:
-            raise problem(path, None, "a trace is driven at one speed; give speed_mps as one number")
-        tracks = [driven(track, mobility.speed_mps[0]) for track in tracks]
-    elif mobility.speed_mps is not None:
+    untimed = not all(track.timed for track in found.tracks)
+    low_mps, high_mps = mobility.speed_mps or (None, None)
+    if low_mps and not untimed:
         raise problem(path, None, "has its own times; remove speed_mps")
+    if low_mps != high_mps:
+        raise problem(path, None, "a trace is driven at one speed; give speed_mps as one number")
     parked = not found.come_and_go if mobility.parked is None else mobility.parked
-    own_clocks = mobility.align_starts or found.untimed_line is not None or _separate_outings(found)
+    own_clocks = mobility.align_starts or untimed or _separate_outings(found)
     journeys = []
     for track in tracks:
+        track = driven(path, track, low_mps)
         first_s, last_s = float(track.times_s[0]), float(track.times_s[-1])
+        first_s = first_s if parked else max(first_s, track.appears_s)
         zero_s = (first_s if own_clocks else found.start_s) + mobility.skip_s
         # Whoever is still there when the recording stops has not left.
         stays = parked or last_s == found.end_s or (found.start_s == first_s == last_s)
@@ -102,12 +115,6 @@ def _separate_outings(found: TrackFile) -> bool:
         return False
     spans_s = sorted((track.times_s[0], track.times_s[-1]) for track in found.tracks)
     return all(earlier[1] <= later[0] for earlier, later in pairwise(spans_s))
-
-
-def driven(track: Track, speed_mps: float) -> Track:
-    times_s = np.append(0, np.cumsum(np.hypot(*np.diff(track.points, axis=0).T))) / speed_mps
-    moved = np.diff(times_s, prepend=-1) > 0
-    return replace(track, times_s=times_s[moved], points=track.points[moved])
 
 
 def _check_overlap(path: Path, journeys: list[Journey]) -> None:

@@ -2,121 +2,111 @@
 
 import re
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
-from splitbed.scenario.source import COMMENT, problem, shown, text_lines
-from splitbed.scenario.traces.data import RateTrace, TrackFile
-from splitbed.scenario.traces.header import Column, Header, find_header, split_lines
+import numpy as np
+
+from splitbed.errors import InputError
+from splitbed.scenario.source import head, problem, shown
+from splitbed.scenario.tables import is_number, open_table, split
+from splitbed.scenario.traces.columns import NOT_A_ROW, Layout, advice, find_layout, likely_format
+from splitbed.scenario.traces.data import RateTrace, Sites, Track, TrackFile
 from splitbed.scenario.traces.markup import read_markup
 from splitbed.scenario.traces.movements import read_bonnmotion, read_ns2
-from splitbed.scenario.traces.places import Sites, read_csv_sites, read_csv_tracks
-from splitbed.scenario.traces.rates import read_mahimahi, read_rate_table
-from splitbed.scenario.traces.table import Table, is_number
+from splitbed.scenario.traces.places import read_table_sites, read_table_tracks
+from splitbed.scenario.traces.rates import read_json_rates, read_mahimahi, read_table_rates
 
-_HEAD_LINES, _HEAD_CHARS = 100, 4_000
-_FORMATS = (
-    "give SUMO FCD, ns-2, BonnMotion, GPX, Mahimahi, `seconds Mbit/s`, "
-    "or CSV with a header such as time,id,x,y or time,id,latitude,longitude"
+_NAME_THEM = (
+    f"name the columns, as with {advice('time,id,x,y')}, or by heading, as in time=NAME,x=NAME,y=NAME"
 )
+# A run reads a file to count, to check and to play it.
+_table_tracks, _table_rates = lru_cache(8)(read_table_tracks), lru_cache(8)(read_table_rates)
 
 
-def read_trace(path: Path) -> TrackFile | RateTrace:
-    """Cached while the file is unchanged, since a run reads it to count, to check and to play it."""
-    try:
-        stat = path.stat()
-    except (OSError, ValueError):
-        return _read(path)
-    return _read_version(path, stat.st_mtime_ns, stat.st_size)
+def open_trace(path: Path, format: str | None, columns: str | None) -> Layout | TrackFile | RateTrace:
+    """A table is only opened, since it may hold both tracks and rates. Cached while the file is unchanged."""
+    head(path)
+    return _open(path, format, columns, path.stat().st_mtime_ns, path.stat().st_size)
+
+
+def read_tracks(
+    path: Path, format: str | None = None, columns: str | None = None, standing: bool = False
+) -> TrackFile:
+    if standing:
+        sites = read_sites(path, format, columns)
+        rows = zip(sites.lines, sites.points[:, None], strict=True)
+        return TrackFile(
+            "CSV", [Track(str(line), np.zeros(1), at, line) for line, at in rows], sites.geographic
+        )
+    found = open_trace(path, format, columns)
+    if isinstance(found, Layout) and found.coordinates:
+        return _table_tracks(found)
+    if not isinstance(found, TrackFile):
+        raise problem(path, 1, f"reads as link rates, not as timed positions; if it is a table, {_NAME_THEM}")
+    return found
+
+
+def read_rates(path: Path, format: str | None = None, columns: str | None = None) -> RateTrace:
+    found = open_trace(path, format, columns)
+    if isinstance(found, Layout) and found.rate:
+        return _table_rates(found)
+    if not isinstance(found, RateTrace):
+        remedy = f"name its column and unit, as with {advice('rate_kbps=NAME')}"
+        raise problem(path, 1, f"holds positions, but no rate over time is known in it; {remedy}")
+    return found
+
+
+def read_sites(path: Path, format: str | None = None, columns: str | None = None) -> Sites:
+    layout = find_layout(path, format, columns)
+    if layout is None or layout.coordinates is None:
+        remedy = f"add columns x and y, or latitude and longitude, or name them as with {advice('_,lat,lon')}"
+        raise problem(path, 1, f"no header names the positions; {remedy}")
+    return read_table_sites(layout)
 
 
 @lru_cache(maxsize=8)
-def _read_version(path: Path, modified_ns: int, size: int) -> TrackFile | RateTrace:
-    return _read(path)
-
-
-def read_tracks(path: Path) -> TrackFile:
-    found = read_trace(path)
-    if isinstance(found, RateTrace):
-        cause = f"reads as link rates ({found.format}), not as timed positions"
-        raise problem(path, 1, f"{cause}; if it holds positions, add a header such as time,id,x,y")
-    return found
-
-
-def read_rates(path: Path) -> RateTrace:
-    found = read_trace(path)
-    if isinstance(found, TrackFile):
-        raise problem(path, 1, f"holds positions ({found.format}); a link needs Mahimahi or `seconds Mbit/s`")
-    return found
-
-
-def read_sites(path: Path) -> Sites:
-    header = find_header(path, _head(path))
-    if header is None or header.coordinates is None:
-        raise problem(
-            path, 1, "no header names the positions; add columns x and y, or latitude and longitude"
+def _open(
+    path: Path, format: str | None, columns: str | None, *_version: int
+) -> Layout | TrackFile | RateTrace:
+    text = "".join(head(path)).lstrip()
+    is_xml, is_json = text.startswith("<"), re.match(r'(\[\s*)?\{\s*"', text)
+    if is_xml or is_json or "$node_(" in text:
+        if columns or (format and not (is_xml and format.startswith("sumo"))):
+            raise problem(path, 1, "is no table, and declares its own format; remove format and columns")
+        return read_markup(path, format) if is_xml else read_json_rates(path) if is_json else read_ns2(path)
+    layout = find_layout(path, format, columns)
+    if layout and (layout.coordinates or layout.rate):
+        return layout
+    if format or columns:
+        given = " and ".join(
+            f"{key} {value}" for key, value in {"format": format, "columns": columns}.items() if value
         )
-    return read_csv_sites(Table(path, header))
+        cause = f"with {given}, no two coordinates are found, nor a time and a rate"
+        raise problem(path, 1, f"{cause}; the file starts {shown(text.splitlines()[0])}")
+    try:
+        return _read_bare_numbers(path, text)
+    except InputError:
+        if hint := likely_format(path):
+            raise problem(path, 1, f"no header that is known names the columns; {hint}{_NAME_THEM}") from None
+        raise
 
 
-def _head(path: Path) -> list[str]:
-    head = list(islice(text_lines(path, _HEAD_CHARS), _HEAD_LINES))
-    if not "".join(head).strip():
-        raise problem(path, 1, "the file is empty; check that the export finished")
-    if head[0].startswith("PK\x03\x04"):
-        raise problem(path, 1, "unknown format: a workbook or zip archive; save it as CSV or unpack it")
-    if "\0" in "".join(head):
-        raise problem(path, 1, f"unknown format: not text; {_FORMATS}")
-    return head
-
-
-def _read(path: Path) -> TrackFile | RateTrace:
-    head = _head(path)
-    if "".join(head).lstrip().startswith("<"):
-        return read_markup(path)
-    if any("$node_(" in line for line in head):
-        return read_ns2(path)
-    if header := find_header(path, head):
-        table = Table(path, header)
-        return read_csv_tracks(table) if header.coordinates else read_rate_table(table)
-    return _read_bare_numbers(path, head)
-
-
-def _read_bare_numbers(path: Path, head: list[str]) -> TrackFile | RateTrace:
-    title = ""
-    for number, line in enumerate(map(str.strip, head), 1):
-        separator = _separator(line)
-        cells = _cells(line, separator)
-        if not cells or COMMENT.match(line):
-            title = ""
-        elif not all(map(is_number, cells[:3])):
-            title = line
-        elif _is_part_of_table(title, "\t" if "\t" in line else separator, len(cells)):
-            message = f"unknown format: {shown(title)} is neither numbers nor a known header; {_FORMATS}"
-            raise problem(path, number - 1, message)
-        elif len(cells) == 1:
-            return read_mahimahi(path)
-        elif len(cells) == 2:
-            columns = {"time": Column(0, "the time"), "rate": Column(1, "the rate")}
-            return read_rate_table(Table(path, Header(number - 1, separator, list(columns), columns)))
-        elif separator == " ":
-            return read_bonnmotion(path, with_height=head[0].startswith("#3D"))
-        else:
-            raise problem(path, number, "no header names the columns; add one such as time,id,x,y")
-    raise problem(path, 1, f"unknown format, starting {shown(head[0])}; {_FORMATS}")
-
-
-def _separator(line: str) -> str:
-    if ";" in line:
-        return ";"
-    return "," if re.search(r",\s|^\S*$", line) else " "
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell for cell in next(split_lines([line], separator), []) if cell.strip()]
-
-
-def _is_part_of_table(line: str, separator: str, width: int) -> bool:
-    """The line right above the numbers may be a title, but also a broken row or a header of other things."""
-    cells = _cells(line, separator)
-    return len(cells) == width or (len(cells) > 1 and is_number(cells[-1]))
+def _read_bare_numbers(path: Path, text: str) -> Layout | TrackFile | RateTrace:
+    table = open_table(
+        path, lambda _: False, lambda cells: cells and all(map(is_number, cells[:2])), NOT_A_ROW
+    )
+    if table is None:
+        raise problem(path, 1, f"unknown format, starting {shown(text.splitlines()[0])}; {_NAME_THEM}")
+    width, above = sum(map(bool, table.cells)), ["", *head(path)][table.line - 1]
+    # The line right above the numbers may be a title, but also a broken row or a header of other things.
+    cells = list(filter(None, split(above, "\t" if "\t" in above else table.separator)))
+    if not above.startswith("#") and (len(cells) == width or (cells[1:] and is_number(cells[-1]))):
+        cause = f"unknown format: {shown(above)} is neither numbers nor a known header"
+        raise problem(path, table.line - 1, f"{cause}; {_NAME_THEM}")
+    if width == 1:
+        return read_mahimahi(path)
+    if width == 2 and (layout := find_layout(path, None, "time,rate")):
+        return layout
+    if table.separator == " ":
+        return read_bonnmotion(path, with_height=text.startswith("#3D"))
+    raise problem(path, table.line, f"no header names the columns; {_NAME_THEM}")

@@ -1,14 +1,16 @@
 """What `splitbed inspect` says and draws about a trace."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from splitbed.errors import InputError
+from splitbed.scenario.traces.columns import Layout
 from splitbed.scenario.traces.data import RateTrace, Track, TrackFile
-from splitbed.scenario.traces.playback import driven, in_metres, missing_times, start_of
-from splitbed.scenario.traces.read import read_trace
+from splitbed.scenario.traces.playback import driven, in_metres, start_of
+from splitbed.scenario.traces.read import open_trace, read_rates, read_tracks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,19 +19,48 @@ _PLOTTED_TRACKS = 500
 _PLOTTED_POINTS = 5_000
 
 
-def inspect_trace(path: Path, speed_mps: float | None = None, plot: Path | None = None) -> dict[str, Any]:
-    """Figures about a trace. One without times needs `speed_mps`."""
-    found = read_trace(path)
-    if isinstance(found, RateTrace):
+def inspect_trace(
+    path: Path,
+    format: str | None = None,
+    columns: str | None = None,
+    standing: bool = False,
+    speed_mps: float | None = None,
+    plot: Path | None = None,
+) -> dict[str, Any]:
+    """Figures about a trace. Those of a drive test's other use follow its main one."""
+
+    def as_tracks(plot: Path | None) -> dict[str, Any]:
+        return _inspect_tracks(path, read_tracks(path, format, columns, standing), speed_mps, plot)
+
+    def as_link(plot: Path | None) -> dict[str, Any]:
+        rates = read_rates(path, format, columns)
         if plot:
-            _save(plot, path.name, found)
-        return _rate_figures(found)
+            _save(plot, path.name, rates)
+        return _rate_figures(rates)
+
+    found = None if standing else open_trace(path, format, columns)
+    if not (isinstance(found, Layout) and found.rate):
+        return as_link(plot) if isinstance(found, RateTrace) else as_tracks(plot)
+    if not found.coordinates:
+        return as_link(plot)
+    is_link = "bytes" in found.given or re.search(r"(^|,)\s*rate", columns or "")
+    figures, other, prefix = (
+        (as_link(plot), as_tracks, "track") if is_link else (as_tracks(plot), as_link, "link")
+    )
+    try:
+        more = other(None)
+    except InputError as error:
+        return figures | {f"{prefix}_problem": str(error)}
+    more[f"{prefix}_duration_s"] = more["duration_s"]
+    return figures | {name: value for name, value in more.items() if name not in figures}
+
+
+def _inspect_tracks(
+    path: Path, found: TrackFile, speed_mps: float | None, plot: Path | None
+) -> dict[str, Any]:
     origin = start_of(found.tracks[0])
     tracks = [in_metres(path, track, origin) for track in found.tracks] if found.geographic else found.tracks
-    if found.untimed_line is not None:
-        if speed_mps is None:
-            raise missing_times(path, found, "give a speed: --speed here, and speed_mps in a scenario")
-        tracks = [driven(track, speed_mps) for track in tracks]
+    tracks = [driven(path, track, speed_mps, found.start_s) for track in tracks]
     if plot:
         _save(plot, path.name, tracks)
     figures = _track_figures(TrackFile(found.format, tracks))

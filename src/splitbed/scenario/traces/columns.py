@@ -1,0 +1,229 @@
+"""Says what each column of a table means, from the user's `columns`, a named format and the headings."""
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from splitbed.errors import InputError
+from splitbed.scenario.formats import FORMATS, Format
+from splitbed.scenario.source import COMMENT, head, problem, shown
+from splitbed.scenario.tables import Table, is_number, open_table, plain
+
+NOT_A_ROW = rf'{COMMENT.pattern}|(?i:"?(total|grand total|sum|average)"?[,;\t| ])'
+_OWNER = "(ue|veh|vehicle|node|user|device|car|taxi|cab|bus|track|trip|person|agent|object)"
+_NOT_OWNER = "(cell|station|site|enb|tower|lane|edge|road|link|zone|seg|row|point|record|gr|val)"
+_PLACE = f"({_OWNER}|gps|site|location|position)"
+_SECONDS = {"s|secs?|seconds?|utc": 1, "ms|msec|millis|milliseconds": 1e-3, "us": 1e-6, "ns": 1e-9}
+_SECONDS |= {"min|minutes": 60, "h|hours": 3600}
+_METRES = {"m|meters|metres": 1, "km": 1e3, "cm": 0.01, "mm": 1e-3, "ft": 0.3048}
+_DEGREES = {"deg|degrees|dd|wgs84": 1.0}
+_MEGABITS = {
+    f"{prefix}({unit})": scale * bits
+    for prefix, scale in {"": 1e-6, "k": 1e-3, "m": 1, "g": 1e3}.items()
+    for unit, bits in {"bp?s|bits?ps|bits": 1, "bytes?ps|bytes": 8}.items()
+}
+# Each meaning's units, then its headings, the surest first and without case, punctuation or unit.
+_MEANINGS: dict[str, tuple[dict[str, float], list[str]]] = {
+    "time": (
+        _SECONDS,
+        ["time|t|timestamp|datetime|timesteptime", r"\w*time(stamp)?|ts|utc|epoch|elapsed|s|secs?|seconds?"],
+    ),
+    "date": ({}, ["date|day"]),
+    "id": ({}, [f"{_OWNER}(id|no|number|name)?", "id", rf"(?!\w*{_NOT_OWNER})\w+id", "name"]),
+    "x": (_METRES, [f"({_OWNER}|pos|position|coord)?x(pos|coord|coordinate)?|easting"]),
+    "y": (_METRES, [f"({_OWNER}|pos|position|coord)?y(pos|coord|coordinate)?|northing"]),
+    "latitude": (_DEGREES, ["lat|latitude", f"{_PLACE}lat(itude)?"]),
+    "longitude": (_DEGREES, ["lon|long|lng|longitude", f"{_PLACE}(lon|long|lng|longitude)"]),
+    "rate": (
+        _MEGABITS,
+        [r"(bit|data)?rate|throughput|bandwidth|bw|capacity|[kmg]?b(its?|ytes?)?ps|[kmg]b(it)?s"],
+    ),
+    "bytes": (_MEGABITS, ["[kmg]?bytes|bits"]),
+    "duration": (_SECONDS, ["duration"]),
+}
+_ENTRY = re.compile(
+    r"((?P<meaning>[^=]+)=)?\s*(?P<heading>.*?)\s*((?P<sign>[*/])\s*(?P<by>\d*\.?\d+(e-?\d\d?)?))?"
+)
+
+Given = dict[str, tuple[str, float | None]]
+"""By meaning: the heading, or `_` for no column, and its scale if one was stated."""
+
+
+@dataclass(frozen=True)
+class Column:
+    index: int
+    name: str
+    scale: float
+    """Turns its unit into seconds, metres, degrees, Mbit or Mbit/s."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    table: Table
+    format: Format | None
+    given: Given
+    owner: str = ""
+
+    def candidates(self, meaning: str) -> list[list[Column]]:
+        """The columns that may have this meaning, in groups, the surest first."""
+        names = {index: name for index, name in enumerate(self.table.names) if self._is_owned(name)}
+        if meaning in self.given:
+            heading, scale = self.given[meaning]
+            found = [i for i, name in names.items() if heading != "_" and self.key(name) == self.key(heading)]
+            return (
+                [[Column(i, names[i], scale or _unit(names[i], meaning)[1] or 1) for i in found]]
+                if found
+                else []
+            )
+        units = {index: _unit(name, meaning) for index, name in names.items()}
+        groups = (
+            [
+                Column(i, names[i], scale or 1)
+                for i, (name, scale) in units.items()
+                if re.fullmatch(pattern, name)
+            ]
+            for pattern in _MEANINGS[meaning][1]
+        )
+        return list(filter(None, groups))
+
+    def find(self, meaning: str) -> Column | None:
+        columns = next(iter(self.candidates(meaning)), [])
+        if len(columns) > 1:
+            cause = f"{shown(columns[0].name)} and {shown(columns[1].name)} could each be the {meaning}"
+            raise self.problem(f"{cause}; choose one, as with {advice(f'{meaning}={columns[0].name}')}")
+        return columns[0] if columns else None
+
+    def key(self, heading: str) -> str:
+        return re.sub(f"^({'|'.join(self.format.owners) if self.format else ''})", "", plain(heading))
+
+    def _is_owned(self, heading: str) -> bool:
+        return plain(heading).removeprefix(self.owner) == self.key(heading)
+
+    def problem(self, message: str) -> InputError:
+        return problem(self.table.path, self.table.line, message)
+
+    @property
+    def one_device(self) -> bool:
+        return self.given.get("id") == ("_", None)
+
+    @property
+    def in_metres(self) -> bool:
+        """Whether x was given a unit, and so cannot be degrees."""
+        return "x" in self.given and self.given["x"][1] is not None
+
+    @cached_property
+    def coordinates(self) -> tuple[str, str] | None:
+        pairs = sorted([("latitude", "longitude"), ("x", "y")], key=lambda pair: pair[0] not in self.given)
+        return next((pair for pair in pairs if all(map(self.candidates, pair))), None)
+
+    @cached_property
+    def rate(self) -> str | None:
+        """Which meaning tells a link's rate."""
+        meanings = sorted(["rate", "bytes"], key=lambda meaning: meaning not in self.given)
+        return next(filter(self.candidates, meanings), None) if any(map(self.candidates, _CLOCKS)) else None
+
+
+_CLOCKS = ("time", "date", "duration")
+
+
+def advice(value: str, option: str = "columns") -> str:
+    return f"--{option} {shlex.quote(value)} (`{option}` in a scenario)"
+
+
+def likely_format(path: Path) -> str:
+    """The start of a remedy, if the file resembles a standard set."""
+    text = "".join(line[:300] for line in head(path)[:5])
+    for name, known in FORMATS.items():
+        if known.looks_like and re.search(known.looks_like, text, re.MULTILINE):
+            return f"if it is in the format of {known.title}, give {advice(name, 'format')}; otherwise "
+    return ""
+
+
+def _unit(heading: str, meaning: str) -> tuple[str, float | None]:
+    """The heading without the unit that ends it, and that unit's scale."""
+    # Letter case matters twice: it splits timeMs, and it tells MB/s from Mb/s.
+    heading = re.sub(r"B(?=ps|/s)", "byte", re.sub(r"(?<=[a-z])(?=Ms$)", " ", heading)).lower()
+    words = re.findall(r"[a-z0-9]+", re.sub(r"(/|[ _]per[ _])s(ec(ond)?)?\b", "ps", heading)) or [""]
+    scale = next(
+        (scale for unit, scale in _MEANINGS[meaning][0].items() if re.fullmatch(unit, words[-1])), None
+    )
+    return "".join((scale and words[:-1]) or words), scale
+
+
+def _parse(path: Path, columns: str) -> tuple[list[str], Given]:
+    """The headings, if `columns` lists them by position, and what it says about them."""
+    headings, given = [], Given()
+    for text in filter(None, map(str.strip, columns.split(","))):
+        entry = _ENTRY.fullmatch(" ".join(text.split()))
+        assert entry is not None
+        word, by = entry["meaning"] or entry["heading"], float(entry["by"] or 1)
+        headings += [] if entry["meaning"] else [word]
+        if word in ("_", "..."):
+            continue
+        meaning = next(
+            (m for m, (_, names) in _MEANINGS.items() if re.fullmatch(f"{m}|{names[0]}", _unit(word, m)[0])),
+            None,
+        )
+        if meaning is None or meaning in given or not by or bool(headings) == ("=" in columns):
+            forms = "write them all by position, as in time,_,x,y, or all by name, as in time=frame/25,id=car"
+            raise problem(
+                path, None, f"columns: {shown(text)} does not fit; {forms}, using {', '.join(_MEANINGS)}"
+            )
+        scale = _unit(word, meaning)[1]
+        if entry["by"]:
+            scale = (scale or 1) * (by if entry["sign"] == "*" else 1 / by)
+        given[meaning] = entry["heading"], scale
+    return headings, given
+
+
+def find_layout(path: Path, name: str | None, columns: str | None) -> Layout | None:
+    """None if nothing tells the columns apart."""
+    text = "".join(head(path))
+    declared = [f for f in FORMATS.values() if f.signature and re.search(f"(?im){f.signature}", text)]
+    known = next((f for key, f in FORMATS.items() if key == name), None) or next(iter(declared), None)
+    given, (headings, own) = _parse(path, known.columns if known else "")[1], _parse(path, columns or "")
+    given = {} if headings else given
+    for meaning, (heading, scale) in own.items():
+        # A format's units hold for its other columns too, as with UL_bitrate for DL_bitrate.
+        kept = given.get(meaning, ("", None))[1] if meaning != "time" else None
+        given[meaning] = heading, scale or _unit(heading, meaning)[1] or kept
+
+    def layout(table: Table) -> Layout:
+        owners = [
+            o for o in (known.owners if known else ()) if any(plain(n).startswith(o) for n in table.names)
+        ]
+        return Layout(table, known, given, owners[0] if owners else "")
+
+    def is_header(cells: list[str]) -> bool:
+        if headings or (known and known.headings and not known.signature) or any(map(is_number, cells[:2])):
+            return False
+        found = layout(Table(path, "", 0, cells, True, cells, ""))
+        is_sentence = " ".join(cells) in text and 2 * sum(bool(found.candidates(m)) for m in _MEANINGS) < len(
+            cells
+        )
+        return bool(found.coordinates or found.rate) and (bool(own) or not is_sentence)
+
+    def is_row(cells: list[str]) -> bool:
+        cells = cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
+        numbers = sum(map(is_number, cells))
+        is_preamble = known and len(cells) in known.preamble
+        return bool(order and not is_preamble and (numbers > 2 or (numbers and len(cells) == len(order))))
+
+    order = headings or (known.headings.split(",") if known and known.headings else [])
+    table = open_table(path, is_header, is_row, NOT_A_ROW)
+    if table is None:
+        return None
+    if not table.headed:
+        if any(table.cells[len(order) :]) and order[-1] != "...":
+            cause = f"{len(table.cells)} values for the {len(order)} columns {','.join(order)}"
+            raise problem(path, table.line, f"{cause}; list them all in `columns`, with _ for one to skip")
+        table = replace(table, names=order + ["_"] * (len(table.cells) - len(order)))
+    found = layout(table)
+    for meaning, (heading, _) in given.items():
+        if heading != "_" and meaning in own and not found.candidates(meaning):
+            raise found.problem(
+                f"no column is headed {shown(heading)}; choose from {', '.join(table.names[:30])}"
+            )
+    return found
