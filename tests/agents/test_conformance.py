@@ -1,9 +1,13 @@
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from splitbed.agents.conformance import check_agent
+from splitbed.agents.loading import make_agent
 from splitbed.agents.registry import BUILT_IN
+from splitbed.agents.samples import Samples
 from splitbed.scenario.load import dump_scenario
 from splitbed.scenario.model import SLOTS, Agents
 
@@ -19,7 +23,7 @@ class Mine(PartitionAgent):
 
 @pytest.fixture
 def scenario_file(scenario, profile, tmp_path):
-    (tmp_path / "profile.json").write_text(profile.to_json())
+    (tmp_path / "profile.json").write_text(replace(profile, model=scenario.workload.model).to_json())
     workload = scenario.workload.model_copy(update={"profile": tmp_path / "profile.json"})
     (tmp_path / "toy.yaml").write_text(dump_scenario(scenario.model_copy(update={"workload": workload})))
     return tmp_path / "toy.yaml"
@@ -34,6 +38,22 @@ def test_every_built_in_agent_passes(name, scenario, profile):
     assert (report.slot, report.problems) == (BUILT_IN[name].slot, [])
 
 
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "fixed"])
+def test_no_built_in_agent_goes_by_the_other_agents_names(name, scenario, profile):
+    slot = BUILT_IN[name].slot
+    busy = scenario.model_copy(update={"workload": scenario.workload.model_copy(update={"rate_hz": 5})})
+
+    def decisions(**names):
+        named = busy.model_copy(update={"agents": Agents(**names)})
+        agent, samples = make_agent(slot, name, named, profile), Samples(named, profile)
+        return [vars(agent.decide(samples.draw(slot))) for _ in range(40)]
+
+    np.testing.assert_equal(
+        decisions(partition="edge", offload="none", migration="never"),
+        decisions(partition="fixed:input", offload="None", migration="Never"),
+    )
+
+
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
@@ -41,13 +61,13 @@ def test_every_built_in_agent_passes(name, scenario, profile):
         ("assert (observation.cell >= 0).all()", "raised AssertionError"),
         ("observation.gain[:] = 0", "changed its observation"),
         ("return PartitionDecision(random.randrange(4))", "draw from self.context.rng"),
-        ("time.sleep(0.01 * (observation.time_s < 3))", "raise agents.timeout_ms"),
+        ("time.sleep(0.2)", "raise agents.timeout_ms"),
         ("time.sleep(1.5)", "no answer within 1 s"),
     ],
 )
 def test_each_fault_is_found(line, problem, tmp_path, scenario, profile):
     (tmp_path / "mine.py").write_text(AGENT.format(line))
-    hurried = scenario.model_copy(update={"agents": Agents(timeout_ms=5)})
+    hurried = scenario.model_copy(update={"agents": Agents(timeout_ms=5 if "timeout_ms" in problem else 500)})
     assert problem in check_agent(f"{tmp_path}/mine.py", hurried, profile, hang_s=1).problems[0]
 
 
@@ -66,6 +86,15 @@ def test_new_never_overwrites_and_check_fails_a_bad_agent(splitbed, scenario_fil
     code, output = splitbed("agent", "check", "partition=mine.py:Mine", "--scenario", scenario_file)
     assert code == 1
     assert "must return PartitionDecision, not 3" in output
+
+
+def test_state_in_a_module_beside_the_agent_is_not_taken_for_chance(tmp_path, scenario, profile):
+    (tmp_path / "turns.py").write_text("import itertools\nCUTS = itertools.cycle(range(3))")
+    (tmp_path / "mine.py").write_text(
+        AGENT.format("import turns; return PartitionDecision(next(turns.CUTS))")
+    )
+    patient = scenario.model_copy(update={"agents": Agents(timeout_ms=10_000)})
+    assert check_agent(f"{tmp_path}/mine.py", patient, profile).problems == []
 
 
 def test_list_names_every_agent(splitbed):

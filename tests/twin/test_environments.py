@@ -141,6 +141,12 @@ def test_a_backlog_episode_terminates_when_the_queues_are_empty():
         env.step(np.zeros(15, int))
 
 
+def test_a_scenario_may_be_a_dict_with_overrides(profile):
+    scenario = {"nodes": [{"name": "edge", "role": "edge"}], "ues": [{"position_m": [30, 0]}]}
+    env = envs.PartitionParallelEnv(scenario, overrides={"ues.0.count": 3}, profile=profile)
+    assert list(env.reset()[0]) == ["ue_0", "ue_1", "ue_2"]
+
+
 def test_a_scenario_with_nothing_to_decide_is_refused(build, profile):
     with pytest.raises(InputError, match="no cluster triggers"):
         envs.MigrationEnv(build(duration_s=1), profile=profile).reset()

@@ -17,6 +17,7 @@ from splitbed.scenario.model import Scenario, Slot
 from splitbed.world.profile import Profile
 
 DECISIONS = 200
+_MOST_LATE = DECISIONS // 100
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def check_agent(spec: str, scenario: Scenario, profile: Profile, hang_s: float =
     hang_s = max(hang_s, 2 * scenario.agents.timeout_ms / 1e3)
     try:
         first, second = (
-            list(_decisions(make_agent(slot, spec, scenario, profile), observations, hang_s))
+            list(
+                _decisions(make_agent(slot, spec, scenario, profile), observations, scenario, profile, hang_s)
+            )
             for _ in range(2)
         )
     except _Failed as failure:
@@ -46,24 +49,25 @@ def check_agent(spec: str, scenario: Scenario, profile: Profile, hang_s: float =
     problems = []
     if not all(_same(one, other) for (one, _), (other, _) in zip(first, second, strict=True)):
         problems.append("one seed gave two different sets of decisions; draw from self.context.rng")
-    decision_ms = [elapsed_ms for _, elapsed_ms in second]
-    if (slow_ms := np.percentile(decision_ms, 99)) > scenario.agents.timeout_ms:
-        problems.append(
-            f"decisions take up to {slow_ms:.0f} ms, so the safe default would replace them; "
-            f"speed it up or raise agents.timeout_ms from {scenario.agents.timeout_ms:g}"
-        )
-    return Report(slot, problems, decision_ms)
+    return Report(slot, problems, [elapsed_ms for _, elapsed_ms in second])
 
 
 def _decisions(
-    agent: AnyAgent, observations: list[Observation], hang_s: float
+    agent: AnyAgent, observations: list[Observation], scenario: Scenario, profile: Profile, hang_s: float
 ) -> Iterator[tuple[Decision, float]]:
-    scenario, profile = agent.context.scenario, agent.context.profile
+    late_ms = []
     for observation in observations:
         given = copy.deepcopy(observation)
         answer, elapsed_ms = _ask(agent, given, hang_s)
         if not _same(given, observation):
             raise _Failed("decide() changed its observation; copy an array before writing to it")
+        if elapsed_ms > scenario.agents.timeout_ms:
+            late_ms.append(elapsed_ms)
+        if len(late_ms) > _MOST_LATE:
+            raise _Failed(
+                f"decisions take up to {max(late_ms):.0f} ms, so the safe default would replace them; "
+                f"speed it up or raise agents.timeout_ms from {scenario.agents.timeout_ms:g}"
+            )
         try:
             yield checked(observation, answer, scenario, profile), elapsed_ms
         except BadDecision as error:

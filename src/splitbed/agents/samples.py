@@ -9,7 +9,7 @@ from splitbed.world.profile import Profile
 
 
 class Samples:
-    """Now and then a UE has no cell, a link is unlimited, or no cloud or other cell can be reached."""
+    """Now and then a UE has no cell, a link is unlimited or cut, or no cloud or other cell can be reached."""
 
     def __init__(self, scenario: Scenario, profile: Profile, seed: int = 0) -> None:
         self._scenario, self._profile = scenario, profile
@@ -84,6 +84,7 @@ class Samples:
         distance_m = np.maximum(np.linalg.norm(sites_m - position_m, axis=1), 1)
         in_range = distance_m < [edge.range_m for edge in scenario.edges]
         members = rng.choice(scenario.ue_count, rng.integers(min(scenario.ue_count, 8)) + 1, replace=False)
+        routed = rng.random(cells) < rng.choice([0.5, 1.0, 1.0])
         return MigrationObservation(
             time_s=self._time_s,
             cluster=int(members[0]),
@@ -94,11 +95,11 @@ class Samples:
             velocity_mps=(rng.normal(0, 10), rng.normal(0, 10)),
             time_to_edge_s=float(rng.exponential(5)) if rng.random() < 0.9 else np.inf,
             state_mb=scenario.service.state_mb * len(members) / scenario.ue_count,
-            reachable=rng.random(cells) < rng.choice([0.0, 0.7, 1.0]),
+            reachable=routed & (rng.random(cells) < rng.choice([0.0, 0.7, 1.0])),
             distance_m=distance_m,
             signal_dbm=30 - 10 * scenario.radio.path_loss_exponent * np.log10(distance_m),
             cpus=self._edge_cpus.copy(),
             hosted_ues=rng.multinomial(scenario.ue_count, np.full(cells, 1 / cells)),
             busy_tasks=rng.poisson(1, cells),
-            relay_delay_s=0.004 * (distance_m > distance_m.min()),
+            relay_delay_s=np.where(routed, 0.004 * (distance_m > distance_m.min()), np.inf),
         )

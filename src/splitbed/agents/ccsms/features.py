@@ -11,7 +11,6 @@ import numpy as np
 
 from splitbed.agents.network import Singles
 from splitbed.control.api import Context, Floats, MigrationObservation
-from splitbed.scenario.model import Scenario
 
 MAX_CHOICES = 4
 """Staying, and moving to each of the three strongest cells."""
@@ -94,13 +93,8 @@ class Encoder:
 
 
 def _edge_part(scenario: Scenario) -> float:
-    """Of the work, supposing that the other two slots spread it by speed over what they may use."""
-    edge_cpus = all_cpus = sum(edge.cpus for edge in scenario.edges)
-    if scenario.agents.offload != "none":
-        all_cpus = sum(node.cpus for node in scenario.nodes)
-    if scenario.agents.partition != "edge":
-        all_cpus += sum(group.count * group.cpus for group in scenario.ues)
-    return edge_cpus / all_cpus
+    """Of the work, were it spread over the nodes by speed. The backlog shows where it really goes."""
+    return sum(edge.cpus for edge in scenario.edges) / sum(node.cpus for node in scenario.nodes)
 
 
 def _backlog(tasks: float) -> float:
@@ -112,5 +106,6 @@ def _hops(relay_delay_s: Floats, attached: int) -> list[float]:
     delays_s = relay_delay_s.tolist()
     hop_s = min((delay_s for delay_s in delays_s if 0 < delay_s < math.inf), default=1.0)
     hops = [min(max(delay_s / hop_s, 1.0), _MAX_HOPS) for delay_s in delays_s]
-    hops[attached] = 0.0
+    if attached >= 0:
+        hops[attached] = 0.0
     return hops

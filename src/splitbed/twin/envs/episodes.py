@@ -1,7 +1,6 @@
 """Runs of a scenario that stop at each decision of one slot. Both libraries' environments wrap this."""
 
 from collections.abc import Generator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from splitbed.control.checks import BadDecision, checked
 from splitbed.control.cost import span_cost
 from splitbed.dnn.workload import profile_for
 from splitbed.errors import InputError, RunError
-from splitbed.scenario.load import load_scenario
+from splitbed.scenario.load import Source, load_scenario
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.scenario.traces import load_traces
 from splitbed.twin.outcomes import take_tasks
@@ -65,25 +64,21 @@ class Episodes:
     A copy holds the episode's seed and decisions instead of its twin, and replays them at its first step.
 
     Args:
-        scenario: A file, a built-in name or a loaded scenario.
-        overrides: Changes to a file or built-in scenario, by dotted key.
+        scenario: A file, a built-in name, a dict or a loaded scenario.
+        overrides: Changes to it, by dotted key.
         profile: Default: that of the scenario's workload.
     """
 
     def __init__(
         self,
         slot: Slot,
-        scenario: str | Path | Scenario = "demo",
+        scenario: Source = "demo",
         overrides: Mapping[str, Any] = {},
         profile: Profile | None = None,
         overheads: Overheads = DEFAULT_OVERHEADS,
     ) -> None:
-        if not isinstance(scenario, Scenario):
+        if overrides or not isinstance(scenario, Scenario):
             scenario = load_scenario(scenario, overrides)
-        elif overrides:
-            raise InputError(
-                "overrides go with a scenario's file or name; pass them to load_scenario instead"
-            )
         agents = scenario.agents.model_copy(update={slot: _STAND_INS[slot]})
         self.scenario = scenario.model_copy(update={"agents": agents})
         self.profile = profile or profile_for(scenario.workload)

@@ -2,14 +2,14 @@
 
 from abc import abstractmethod
 from copy import deepcopy
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import Space
 from pettingzoo import AECEnv, ParallelEnv
 
-from splitbed.scenario.model import Scenario, Slot
+from splitbed.scenario.load import Source
+from splitbed.scenario.model import Slot
 from splitbed.twin.envs.episodes import Episodes
 from splitbed.twin.views import Features
 
@@ -45,9 +45,7 @@ class PartitionParallelEnv(_Team, ParallelEnv):
 
     metadata = {"name": "splitbed_partition_v0", "render_modes": []}  # noqa: RUF012
 
-    def __init__(
-        self, scenario: str | Path | Scenario = "demo", render_mode: None = None, **options: Any
-    ) -> None:
+    def __init__(self, scenario: Source = "demo", render_mode: None = None, **options: Any) -> None:
         episodes = Episodes("partition", scenario, **options)
         names = [f"ue_{ue}" for ue in range(episodes.scenario.ue_count)]
         self._form(episodes, names, episodes.view.ue_observation_space, episodes.view.ue_action_space)
@@ -80,9 +78,7 @@ class _EdgeTurns(_Team, AECEnv):
 
     slot: ClassVar[Slot]
 
-    def __init__(
-        self, scenario: str | Path | Scenario = "demo", render_mode: None = None, **options: Any
-    ) -> None:
+    def __init__(self, scenario: Source = "demo", render_mode: None = None, **options: Any) -> None:
         episodes = Episodes(self.slot, scenario, **options)
         # PettingZoo names agents as KIND_NUMBER. The number is the cell's.
         names = [f"edge_{cell}" for cell in range(len(episodes.scenario.edges))]

@@ -1,13 +1,13 @@
 """Gymnasium environments: one learner makes all of a slot's decisions."""
 
-from pathlib import Path
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 
 from splitbed.control.api import Bools
-from splitbed.scenario.model import Scenario, Slot
+from splitbed.scenario.load import Source
+from splitbed.scenario.model import Slot
 from splitbed.twin.envs.episodes import Episodes
 from splitbed.twin.views import Features
 
@@ -17,9 +17,7 @@ class _SlotEnv(gymnasium.Env[Features, Any]):
 
     slot: ClassVar[Slot]
 
-    def __init__(
-        self, scenario: str | Path | Scenario = "demo", render_mode: None = None, **options: Any
-    ) -> None:
+    def __init__(self, scenario: Source = "demo", render_mode: None = None, **options: Any) -> None:
         self.episodes = Episodes(self.slot, scenario, **options)
         self.observation_space = self.episodes.view.observation_space
         self.action_space = self.episodes.view.action_space
