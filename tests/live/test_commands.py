@@ -146,7 +146,9 @@ def test_a_testbed_in_the_background_takes_commands(tmp_path):
     finally:
         result = splitbed("down")
     assert "report.html" in result
-    assert re.search(r"edge, 0 to \d+ s: \d+ decisions.*\n *fixed:layer2, from \d+ s: \d+ decisions", result)
+    assert re.search(
+        r"edge, 0 to \d+ s: \d+ decisions.*\npartition +fixed:layer2, from \d+ s: \d+ decisions", result
+    )
     run = load_run(tmp_path / "run")
     assert check_history(run) == []
     assert "layer2" in set(run.tasks.cut)
@@ -167,11 +169,10 @@ def test_the_result_has_an_agents_first_error_and_the_agreement(tmp_path):
         "--duration",
         5,
     ]
-    output = splitbed("run", write_scenario(tmp_path), "--runtime=twin", *options, "--out", tmp_path / "run")
-    said = " ".join(output.split())
+    said = splitbed("run", write_scenario(tmp_path), "--runtime=twin", *options, "--out", tmp_path / "run")
     assert re.search(r"flaky.py fell back on 1 of \d+ decisions. First: .*KeyError: 'absent'", said)
-    assert re.search(r"agreement ([\d.]+% expected|not known)", said)
-    assert "valid yes" in said
+    assert re.search(r"agreement +([\d.]+% of the answers|not known)", said)
+    assert re.search("valid +yes", said)
 
 
 def test_all_problems_are_named_before_anything_starts(tmp_path):

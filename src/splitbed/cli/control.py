@@ -31,7 +31,7 @@ def status(
     if as_json:
         print(msgspec.json.encode(now).decode())
         return
-    console.print(status_view(now), soft_wrap=False)
+    console.print(status_view(now), soft_wrap=not console.is_terminal)
     if listing:
         show_addresses(listing)
 

@@ -42,7 +42,10 @@ def show_addresses(listing: "Listing") -> None:
         console.print(f"{name:<11}{address}")
 
 
-def _rows(rows: dict[str, str]) -> Table:
+def _rows(rows: dict[str, str]) -> RenderableType:
+    if not console.is_terminal:  # A log is searched, so its lines stay whole.
+        lines = (f"{name:<12}{line}" for name, text in rows.items() for line in text.splitlines())
+        return Text("\n".join(lines))
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim", no_wrap=True)
     table.add_column(overflow="fold")  # An agent's error holds a path, which must not be cut short.
@@ -146,15 +149,13 @@ def _credit(stretch: "Credit") -> str:
 
 
 def _agreement(agreement: "Agreement") -> str:
-    parts = []
-    if agreement.expected is not None:
-        parts.append(f"{agreement.expected:.1%} expected with the whole model's answers")
-    if agreement.unknown_tasks:
-        parts.append(
-            f"not known for {agreement.unknown_tasks} tasks that crossed a lossy cut "
-            f"({', '.join(agreement.unknown_cuts)}); `splitbed profile` measures it"
-        )
-    return "; ".join(parts)
+    if not agreement.unknown_tasks:
+        return f"{agreement.expected:.1%} of the answers are expected to be the whole model's"
+    others = "" if agreement.expected is None else f", and {agreement.expected:.1%} expected of the others"
+    return (
+        f"not known for {agreement.unknown_tasks} tasks that crossed a lossy cut "
+        f"({', '.join(agreement.unknown_cuts)}){others}. `splitbed profile` measures it."
+    )
 
 
 def _summary_facts(summary: "Summary") -> dict[str, str]:
@@ -198,7 +199,7 @@ def show_result(folder: Path) -> "Summary | None":
     summary = None
     if (folder / "summary.json").exists():
         summary = msgspec.json.decode((folder / "summary.json").read_bytes(), type=Summary)
-        console.print(_rows(_summary_facts(summary)), soft_wrap=False)
+        console.print(_rows(_summary_facts(summary)), soft_wrap=not console.is_terminal)
     if (report := folder.resolve() / "report.html").exists():
         console.print(f"Report: {report}")
     return summary

@@ -9,7 +9,6 @@ from typing import Any
 from splitbed.errors import RunError
 from splitbed.results.records import MigrationRecord
 from splitbed.runtimes.driver.client import ControlClient, Unreachable
-from splitbed.runtimes.driver.swapping import swap_request
 from splitbed.scenario.model import Strategy
 from splitbed.services.status import MoveRequest, Status
 
@@ -52,6 +51,8 @@ class Controls:
 
     def swap(self, slot: str, agent: str | Path) -> None:
         """Replace a slot's agent. The old one decides until the new one has loaded."""
+        from splitbed.runtimes.driver.swapping import swap_request  # The other controls need no model.
+
         request = swap_request(slot, agent, sees_our_files=self.status().runtime == "local")
         with self._asking():
             self.client.swap(request)
