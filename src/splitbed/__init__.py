@@ -4,6 +4,7 @@ These names are the public API. Each is imported on first use, so that the comma
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ if TYPE_CHECKING:
     from splitbed.twin.views import OffloadView as OffloadView
     from splitbed.twin.views import PartitionView as PartitionView
     from splitbed.world.profile import Profile as Profile
+
+# On import, ONNX Runtime saves an id of the machine and starts its telemetry, before any call can stop it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # These load quickly and wherever an agent runs, so `from splitbed import *` gives them.
 _EVERYWHERE = {

@@ -186,6 +186,14 @@ def test_all_problems_are_named_before_anything_starts(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_loading_the_model_library_starts_no_telemetry(tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    subprocess.run([sys.executable, "-c", "import splitbed.dnn.engine"], check=True)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_help_and_the_light_units_do_not_import_torch():
     modules = [
         "cli.main",

@@ -22,7 +22,7 @@ class _DrainingClient(ControlClient):
 
 
 class AttachedTestbed(Testbed):
-    """Starts, tends and removes nothing."""
+    """Starts, supervises and removes nothing."""
 
     def __init__(self, prepared: Prepared, logs: Path, client: ControlClient) -> None:
         super().__init__(prepared, Options(), logs)

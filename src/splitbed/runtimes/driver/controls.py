@@ -68,7 +68,7 @@ class Controls:
         return records
 
     def fault(self, **keys: Any) -> None:
-        """Inject a fault, given as in a scenario. Without `at_s` or `in_phase` it strikes now."""
+        """Inject a fault, given as in a scenario. Without `at_s` or `in_phase` it begins now."""
         with self._asking():
             self.client.inject({key: value for key, value in keys.items() if value is not None})
 

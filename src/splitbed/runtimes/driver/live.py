@@ -89,7 +89,7 @@ class LiveRun:
             _ABSENT_S + max((fault.for_s for fault in scenario.faults), default=0) * scenario.time_scale
         )
         answered_s = time.monotonic()
-        # Polling may wait for a controller or a Redis that is down, while the units must still be tended.
+        # Polling may wait for a controller or a Redis that is down, while the units still need supervising.
         with directory.listed(listing), ThreadPoolExecutor(1) as thread:
             polling = thread.submit(self._poll, client)
             while not self._is_abandoned():
