@@ -34,7 +34,7 @@ def open_backend(name: str, workload: Workload, whole_onnx: Path) -> Callable[[]
         engine = Engine(workload.model_copy(update={"backend": "torch" if "torch" in name else "auto"}))
         return lambda: engine.advance([image], 0, engine.last)
     if name == "onnxruntime":
-        from splitbed.dnn.models.backends import OnnxGraph
+        from splitbed.dnn.models.graphs import OnnxGraph
 
         graph = OnnxGraph(whole_onnx)
         return lambda: graph([image])

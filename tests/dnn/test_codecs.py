@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 import zstandard
@@ -62,6 +64,24 @@ def test_entropy_coding_comes_close_to_the_entropy(scale):
     shares = np.unique(symbols, return_counts=True)[1] / len(symbols)
     least_bytes = -(shares * np.log2(shares)).sum() * len(symbols) / 8
     assert len(b"".join(entropy.pack(symbols, (0, len(symbols))))) < 1.03 * least_bytes
+
+
+def test_entropy_coding_gives_the_bytes_that_release_0_1_wrote():
+    rng = np.random.RandomState(0)
+    groups = [rng.laplace(0, scale, 3000) for scale in np.geomspace(0.05, 900, 60)]
+    symbols = np.concatenate(groups).round().clip(-entropy.LIMIT, entropy.LIMIT).astype(np.int32)
+    body = b"".join(entropy.pack(symbols, tuple(range(0, len(symbols) + 1, 3000))))
+    assert zlib.crc32(body) == 3943715343
+
+
+def test_damaged_coded_values_are_refused():
+    symbols = np.arange(-50, 50, dtype=np.int32)
+    body = b"".join(entropy.pack(symbols, (0, 100)))
+    for bad in (b"", body + body[1:]):
+        with pytest.raises(PayloadError):
+            entropy.unpack(bad, (0, 100))
+    with pytest.raises(ValueError, match="expected 200"):
+        entropy.pack(symbols, (0, 200))
 
 
 def test_intervals_have_their_known_values():

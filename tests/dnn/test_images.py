@@ -1,15 +1,18 @@
 import io
 import struct
 import zlib
+from functools import partial
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 from PIL import Image
+from pydicom import uid
 from pydicom.data import get_testdata_file
+from pydicom.encaps import encapsulate
 
-from splitbed.dnn.images import decode, fit, normalise, photo_paths, read_image
-from splitbed.dnn.models.card import Preprocess
+from splitbed.dnn.images import Preprocess, decode, fit, normalise, photo_paths, read_image
 from splitbed.errors import InputError
 
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (8, 1))
@@ -61,6 +64,65 @@ def test_dicom_is_rescaled_and_windowed(inverted):
     hounsfield = scan.pixel_array - 1024.0
     expected = (((hounsfield - 39.5) / 399 + 0.5) * 255).clip(0, 255)
     assert np.abs(grey_values(buffer.getvalue()) - (255 - expected if inverted else expected)).max() <= 0.51
+
+
+def scan_of(values, frames=1):
+    """A CT file of signed 12-bit values."""
+    scan = pydicom.dcmread(get_testdata_file("CT_small.dcm"))
+    scan.Rows, scan.Columns = values.shape[-2:]
+    scan.NumberOfFrames, scan.BitsStored, scan.HighBit, scan.RescaleIntercept = frames, 12, 11, 0
+    scan.PixelData = values.astype("<i2").tobytes()
+    return scan
+
+
+def shown(scan):
+    buffer = io.BytesIO()
+    scan.save_as(buffer)
+    return grey_values(buffer.getvalue())
+
+
+def groups(**sequences):
+    found = pydicom.Dataset()
+    for name, values in sequences.items():
+        item = pydicom.Dataset()
+        item.update(values)
+        setattr(found, name, [item])
+    return found
+
+
+def test_an_enhanced_file_takes_its_rescale_and_window_from_the_frames_groups():
+    scan = scan_of(np.tile([[0, 500, 550, 600, 900]], (3, 1, 1)), frames=3)
+    del scan.RescaleIntercept, scan.RescaleSlope
+    scan.SharedFunctionalGroupsSequence = [
+        groups(
+            PixelValueTransformationSequence={"RescaleSlope": 2, "RescaleIntercept": -1000},
+            FrameVOILUTSequence={"WindowCenter": 0, "WindowWidth": 10},
+        )
+    ]
+    scan.PerFrameFunctionalGroupsSequence = [
+        groups(FrameVOILUTSequence={"WindowCenter": centre, "WindowWidth": 256}) for centre in (0, 128, 0)
+    ]
+    assert shown(scan).tolist() == [[0, 0, 100, 200, 255]]
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode", "tolerance"),
+    [
+        (uid.JPEGLosslessSV1, partial(imagecodecs.jpeg8_encode, lossless=True, bitspersample=12), 0),
+        (uid.JPEGExtended12Bit, partial(imagecodecs.jpeg8_encode, level=100, bitspersample=12), 1),
+        (uid.JPEGLSLossless, imagecodecs.jpegls_encode, 0),
+        (uid.HTJ2KLossless, partial(imagecodecs.htj2k_encode, reversible=True), 0),
+    ],
+)
+def test_compressed_dicom_reads_as_uncompressed_does(syntax, encode, tolerance):
+    values = RAMP.astype(np.int16) * 4 + (100 if tolerance else -512)
+    scan = scan_of(values)
+    scan.file_meta.TransferSyntaxUID = syntax
+    scan.PixelData = encapsulate([encode((values & 0xFFF).astype(np.uint16))])
+    assert np.abs(shown(scan) - RAMP).max() <= tolerance
+    scan.Rows = 2
+    with pytest.raises(InputError, match="damaged"):
+        shown(scan)
 
 
 @pytest.mark.parametrize("side", [12_000, 100_000])

@@ -2,7 +2,8 @@ import pytest
 
 from splitbed.dnn.datasets.imageset import read_image_set
 from splitbed.dnn.datasets.labels import class_indices, match_names
-from splitbed.dnn.models.card import Preprocess, Recipe
+from splitbed.dnn.images import Preprocess
+from splitbed.dnn.models.card import Recipe
 from splitbed.errors import InputError
 from splitbed.training.vision.data import Quiet, read_splits
 
@@ -96,6 +97,11 @@ def test_a_bad_csv_names_the_cause(tmp_path, text, message):
     (make(tmp_path, "a.png") / "set.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_image_set(tmp_path / "set.csv")
+
+
+def test_a_list_of_names_with_spaces_is_one_column(tmp_path):
+    (make(tmp_path, "a b.png") / "set.csv").write_text("a b.png\n")
+    assert listing(tmp_path / "set.csv") == [("a b.png", None, None)]
 
 
 def test_accents_in_a_csv_find_the_file_in_either_unicode_form(tmp_path):

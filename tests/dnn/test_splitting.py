@@ -1,13 +1,20 @@
+import argparse
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
 
 from splitbed.dnn.engine import Engine
-from splitbed.dnn.images import normalise, photo_paths
+from splitbed.dnn.images import Preprocess, normalise, photo_paths
 from splitbed.dnn.models.backends import backend_name
 from splitbed.dnn.models.building import load_model
 from splitbed.dnn.models.cache import from_factory, stored_model
+from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload
 
@@ -90,11 +97,29 @@ def test_a_bad_factory_is_explained(tiny, factory, message):
         stored_model(tiny(factory))
 
 
+def with_objects(state):
+    options = argparse.Namespace(folder=Path("runs"), seen=defaultdict(list, a=[1]))
+    return {"args": options, "best": np.float32(0.5), "counts": np.arange(4), "weights": state}
+
+
 SAVERS = {
     "safetensors": safetensors.torch.save_file,
     "state dict": torch.save,
     "wrapped": lambda state, path: torch.save(
         {"epoch": 3, "state_dict": {f"module.{key}": value for key, value in state.items()}}, path
+    ),
+    "with its run's objects": lambda state, path: torch.save(with_objects(state), path),
+    "legacy": lambda state, path: torch.save(with_objects(state), path, _use_new_zipfile_serialization=False),
+    "any key": lambda state, path: torch.save({"student": state, "best": torch.ones(1)}, path),
+    "any prefix": lambda state, path: torch.save(
+        {
+            "state_dict": {f"a.b.{key}": value for key, value in state.items()}
+            | {"loss.weight": torch.ones(3)}
+        },
+        path,
+    ),
+    "beside an average": lambda state, path: torch.save(
+        {"ema": {key: value * 0 for key, value in state.items()}, "model": state}, path
     ),
 }
 
@@ -118,6 +143,96 @@ def test_unfit_weights_are_refused(tiny, tmp_path, content, message):
     torch.save(content, tmp_path / "weights.pt")
     with pytest.raises(InputError, match=message):
         stored_model(tiny(weights=tmp_path / "weights.pt"))
+
+
+def test_a_checkpoints_code_never_runs(tiny, tmp_path):
+    class Writer:
+        def __reduce__(self):
+            return open, (str(tmp_path / "written"), "w")
+
+    torch.save({"extra": Writer(), "model": load_model(tiny())[0].state_dict()}, tmp_path / "weights.pt")
+    load_model(tiny(weights=tmp_path / "weights.pt"))
+    assert not (tmp_path / "written").exists()
+
+
+def test_two_sets_of_weights_are_not_chosen_between(tiny, tmp_path):
+    state = load_model(tiny())[0].state_dict()
+    torch.save({"teacher": state, "student": state}, tmp_path / "weights.pt")
+    with pytest.raises(InputError, match="teacher and student"):
+        load_model(tiny(weights=tmp_path / "weights.pt"))
+
+
+def test_a_class_body_describes_the_model_but_a_buffer_does_not(tiny):
+    recipe = load_model(tiny("Described"))[1]
+    assert (recipe.preprocess.shape, recipe.classes) == ((1, 3, 24, 16), ("a", "b", "c"))
+    assert (recipe.preprocess.mean, recipe.preprocess.std) == ((0.1, 0.2, 0.3), Preprocess().std)
+
+
+def test_data_parallel_hides_no_cut_and_its_checkpoint_loads(tiny, tmp_path):
+    state = load_model(tiny())[0].state_dict()
+    torch.save(
+        {f"module.{key.replace('stage', 'stage.module')}": state[key] for key in state}, tmp_path / "saved"
+    )
+    parallel, plain = (
+        stored_model(tiny("parallel", weights=tmp_path / "saved")).card,
+        stored_model(tiny()).card,
+    )
+    assert (parallel.cuts, parallel.fingerprint) == (plain.cuts, plain.fingerprint)
+
+
+def test_a_model_may_take_one_image_only(tiny):
+    assert (
+        assert_every_cut_gives_the_unsplit_output(tiny("OneImage", codec="raw")).model.card.onnx_problem
+        is None
+    )
+
+
+@pytest.mark.parametrize(
+    ("factory", "untrained"),
+    [
+        ("residual", True),
+        ("attention", True),
+        ("seeded", True),
+        ("new_head", True),
+        ("loaded", False),
+        ("fitted", False),
+    ],
+)
+def test_weights_that_were_never_loaded_are_noticed(tiny, factory, untrained):
+    assert load_model(tiny(factory))[1].never_loaded == untrained
+
+
+def test_a_model_with_no_inner_cut_or_no_weights_says_so(tiny, caplog):
+    assert profile_for(tiny("one_layer")).names == ["input", "output"]
+    assert "has no inner cut" in caplog.text and "is untrained" in caplog.text
+
+
+@pytest.mark.slow
+def test_making_a_model_folder_writes_nothing_to_standard_output(tiny, tmp_path):
+    script = """
+import sys
+from pathlib import Path
+from splitbed.dnn.models import building, exporting
+exporting.write_model_folder(Path(sys.argv[2]), *building.build(sys.argv[1], "random"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script, tiny("uneven_pool").model, tmp_path]) == b""
+    assert "do not export" in (tmp_path / "model.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        ("ResNet101", "mean timm:resnet101?"),
+        ("efficientnet-b0", "mean timm:efficientnet_b0?"),
+        ("resnet34.a1_in1k", "mean timm:resnet34.a1_in1k?"),
+        ("mobilenet_v2", "mean mobilenetv2?"),
+        ("net.onnx", "ONNX file, which cannot be split"),
+        ("best.pth", "Give it as `weights`"),
+        ("net.py", "net.py:factory"),
+    ],
+)
+def test_what_is_no_model_gets_advice(model, advice):
+    assert advice in check_workload(Workload(model=model))[0]
 
 
 def test_a_factory_may_read_files_beside_it_and_their_changes_are_seen(tmp_path):

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from splitbed.cli.models import commands
 from splitbed.dnn.codecs.learned import read_codec_card
 from splitbed.dnn.engine import Engine
-from splitbed.dnn.models.cache import open_folder
+from splitbed.dnn.models.folder import open_folder
 from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.dnn.workload import profile_for, workload_samples
 from splitbed.errors import InputError

@@ -5,7 +5,7 @@ from dnn import tiny_models
 from torch import nn
 
 from splitbed.dnn.codecs.learned import Learned
-from splitbed.dnn.models.backends import OnnxGraph
+from splitbed.dnn.models.graphs import OnnxGraph
 from splitbed.training.vision.autoencoder import Decoder, Encoder, export, fit_part
 from splitbed.training.vision.data import Quiet
 from splitbed.training.vision.features import Features

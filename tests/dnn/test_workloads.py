@@ -19,6 +19,7 @@ from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload
 
 SAVED = Path(__file__).parent / "saved"
+ABSENT = "elsewhere/tiny_models.py:residual"
 
 
 def test_a_profile_is_measured_once_and_rises_with_the_cut(tiny):
@@ -68,7 +69,8 @@ def test_an_exported_workload_works_after_it_is_moved(tiny, colours, tmp_path, b
 def test_a_node_runs_without_torch(tiny, tmp_path):
     script = """
 import sys
-from splitbed.dnn.workload import Engine, Workload, profile_for, workload_samples
+from splitbed.dnn.engine import Engine
+from splitbed.dnn.workload import Workload, profile_for, workload_samples
 workload = Workload.model_validate_json(sys.argv[1])
 Engine(workload), profile_for(workload), workload_samples(workload)
 print("torch" in sys.modules)
@@ -78,9 +80,9 @@ print("torch" in sys.modules)
 
 
 def test_a_given_profile_needs_no_model_and_may_list_some_cuts_only(tiny):
-    assert profile_for(Workload(model="absent", profile=SAVED / "profile.json")).work_s(
-        1, 2
-    ) == pytest.approx(0.021)
+    assert profile_for(Workload(model=ABSENT, profile=SAVED / "profile.json")).work_s(1, 2) == pytest.approx(
+        0.021
+    )
     engine, full = Engine(tiny(profile=SAVED / "profile.json")), Engine(tiny())
     image = engine.load(workload_samples(tiny())[0].path.read_bytes())
     assert engine.front(image, 1) == full.front(image, full.names.index("stage.0"))
@@ -108,7 +110,7 @@ def test_a_bad_profile_names_the_cause(tmp_path, change, message):
 
 def with_device(path, text):
     path.write_text(text)
-    return profile_for(Workload(profile=SAVED / "profile.json", device_profile=path))
+    return profile_for(Workload(model=ABSENT, profile=SAVED / "profile.json", device_profile=path))
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,7 @@ def test_a_devices_times_replace_the_ues_and_leave_the_workers(tmp_path, text):
 
 
 def test_a_profile_made_on_a_device_is_a_device_profile():
-    workload = Workload(profile=SAVED / "profile.json", device_profile=SAVED / "profile.json")
+    workload = Workload(model=ABSENT, profile=SAVED / "profile.json", device_profile=SAVED / "profile.json")
     assert profile_for(workload).cuts[1].device_s == pytest.approx(0.012)
 
 
@@ -135,8 +137,9 @@ def test_a_profile_made_on_a_device_is_a_device_profile():
     [
         ("cut,time_ms\noutput,49", r"no time for stage\.0"),
         ("cut;time_ms\noutput;1,234", "decimals or thousands"),
-        ("cut,time_ms\noutput,fast", "line 2"),
-        ("cut,time_ms\noutput,49\n,12", "line 3: the cut is empty"),
+        ("cut,time_ms\noutput,fast", ":2: time_ms"),
+        ("cut,time_ms\noutput,49\n,12", ":3: the cut is empty"),
+        ("cut,time_ms\noutput,-49", "negative"),
         ("cut,time_s\noutput,1", "time_ms"),
     ],
 )

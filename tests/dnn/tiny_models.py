@@ -102,5 +102,66 @@ def not_exportable():
     return sized(Residual(Spectral))
 
 
+class Described(Residual):
+    input_size = (3, 24, 16)
+    mean = (0.1, 0.2, 0.3)
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("std", torch.ones(3))
+
+    @property
+    def classes(self):
+        return list("abc")
+
+
+class OneImage(Residual):
+    input_size = (3, 8, 8)
+
+    def forward(self, x):
+        return self.head(self.pool(self.stem(x)).mean((2, 3)).view(1, -1))
+
+
+def parallel():
+    model = Residual()
+    model.stage = nn.DataParallel(model.stage)
+    return sized(nn.DataParallel(model))
+
+
+def one_layer():
+    return sized(nn.Sequential(nn.Flatten(), nn.Linear(3 * 32 * 32, 2)))
+
+
+def uneven_pool():
+    print("building")
+    return sized(nn.Sequential(nn.Conv2d(3, 2, 2), nn.AdaptiveAvgPool2d(3), nn.Flatten(), nn.Linear(18, 2)))
+
+
+def seeded():
+    torch.manual_seed(5)
+    return residual()
+
+
+def loaded():
+    model = residual()
+    model.load_state_dict(
+        {name: value.flip(-1) if value.ndim else value for name, value in model.state_dict().items()}
+    )
+    return model
+
+
+def new_head():
+    model = loaded()
+    model.head = nn.Linear(16, 4)
+    return model
+
+
+def fitted():
+    model = residual()
+    model(torch.rand(2, 3, 8, 8)).sum().backward()
+    torch.optim.SGD(model.parameters(), 0.1).step()
+    return model
+
+
 def not_a_model():
     return "resnet"

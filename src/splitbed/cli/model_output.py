@@ -57,6 +57,21 @@ class Terminal:
             else "none has a label"
         )
         self.say(f"{len(compared.labels)} images; {note}. Ratios are against float32 features.")
+        for warning in compared.card.warnings:
+            self.say(f"Warning: {warning}")
+
+    def show_core(self, compared: "Comparison") -> None:
+        from splitbed.dnn.profiling.reference import ReferenceTimes, fixed_times
+
+        fixed, backend = fixed_times(compared.model), compared.workload.backend
+        if isinstance(fixed, ReferenceTimes):
+            whole_s = max(fixed.layers(backend).time_s.values())
+            self.say(
+                f"Times are this host's. Runs use the reference core's ({1000 * whole_s:.1f} ms for the "
+                "whole model), unless workload.profile names one of these files."
+            )
+        else:
+            self.say("Times are this host's, and runs use them. `--retime` measures them again.")
 
 
 def new_table(words: list[str], numbers: list[str]) -> "Table":

@@ -37,6 +37,11 @@ class Encoder(StrEnum):
     paper = "paper"
 
 
+class Backend(StrEnum):
+    auto = "auto"
+    torch = "torch"
+
+
 @contextmanager
 def named_as_options() -> Iterator[None]:
     """The same checks serve scenario files, so they name scenario keys."""
@@ -66,27 +71,38 @@ def profile(
     ] = None,
     cuts: Cuts = None,
     limit: Annotated[int, typer.Option(min=1, help="Use at most this many images, evenly spread.")] = 100,
+    jpeg_quality: Annotated[int, typer.Option(min=1, max=100, help="Of the profiles' `input` cut.")] = 90,
+    backend: Annotated[Backend, typer.Option(help="What to time the layers on.")] = Backend.auto,
+    retime: Annotated[
+        bool, typer.Option("--retime", help="Time the model again. Later runs of your own model use that.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(help="Default: a new folder under runs/.")] = None,
 ) -> None:
     """Measure bytes, device time and accuracy for each cut and codec, beside JPEG."""
     from splitbed.cli.model_output import Terminal
+    from splitbed.dnn.datasets.imageset import spread
     from splitbed.dnn.files import claim_folder
     from splitbed.dnn.profiling import comparison
     from splitbed.dnn.profiling.reporting import save_comparison
-    from splitbed.dnn.workload import check_workload, spread, workload_samples
+    from splitbed.dnn.workload import check_workload, workload_samples
 
     with named_as_options():
-        workload = workload_of(model=model, weights=weights, images=images)
+        workload = workload_of(
+            model=model, weights=weights, images=images, jpeg_quality=jpeg_quality, backend=backend.value
+        )
         if problems := check_workload(workload):
             raise InputError(*problems)
         chosen = [workload_of(codec=codec).codec for codec in codecs or comparison.default_codecs(workload)]
         compared = comparison.Comparison(workload, chosen, cuts or [])
         out = out or Path("runs") / time.strftime("profile-%Y%m%d-%H%M%S")
         claim_folder(out)
+        if retime:
+            compared.times.forget()
         terminal = Terminal()
         for sample in terminal.track(spread(workload_samples(workload), limit), "Measuring"):
-            compared.add(sample)
+            compared.add(sample.path, sample.label)
         terminal.show_options(compared)
+        terminal.show_core(compared)
         for path in save_comparison(compared, out):
             terminal.say(f"Wrote {path}")
 
@@ -137,9 +153,10 @@ def compress(
 ) -> None:
     """Train a codec for each cut, as small as the accuracy budget allows."""
     from splitbed.cli.model_output import Terminal
+    from splitbed.dnn.datasets.imageset import spread
     from splitbed.dnn.profiling.comparison import Comparison
     from splitbed.dnn.profiling.reporting import save_comparison
-    from splitbed.dnn.workload import as_samples, spread
+    from splitbed.dnn.workload import as_samples
     from splitbed.training.vision import compress as training
     from splitbed.training.vision.data import read_splits
 
@@ -153,7 +170,7 @@ def compress(
         training.compress(workload, splits, out, settings, terminal)
         compared = Comparison(workload, [str(out.resolve())], settings.cuts)
         for sample in terminal.track(as_samples(spread(splits.test, MAX_TEST_IMAGES), workload), "Testing"):
-            compared.add(sample)
+            compared.add(sample.path, sample.label)
     terminal.show_options(compared)
     save_comparison(compared, out / "test")
     terminal.say(f"Wrote {out}. Give it as workload.codec.")

@@ -8,10 +8,20 @@ from PIL import Image
 
 from splitbed.dnn import images
 from splitbed.dnn.codecs.learned import open_codecs
-from splitbed.dnn.codecs.payloads import HEADER, Body, Kind, PayloadError, decode_image, encode_jpeg
-from splitbed.dnn.models.backends import Tensors, open_segments, run_segments
+from splitbed.dnn.codecs.payloads import (
+    HEADER,
+    Body,
+    Kind,
+    PayloadError,
+    decode_image,
+    encode_features,
+    encode_image,
+)
+from splitbed.dnn.models.backends import open_segments
 from splitbed.dnn.models.cache import stored_model
-from splitbed.dnn.profiling.profiles import load_profile, model_cuts
+from splitbed.dnn.models.graphs import Tensors, run_segments
+from splitbed.dnn.profiling.matching import model_cuts
+from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.scenario.workload import Workload
 
 
@@ -33,7 +43,7 @@ class Engine:
         self.preprocess = card.recipe.preprocess
         self.segments = open_segments(self.model, workload.backend)
         self.codecs = open_codecs(workload.codec, card)
-        self._jpeg_quality = workload.jpeg_quality if workload.sends_jpeg else None
+        self._jpeg_quality = workload.sent_jpeg_quality
         # A given profile may list only some of the model's cuts.
         self._cuts = list(range(len(card.cuts)))
         if workload.profile:
@@ -50,7 +60,7 @@ class Engine:
     def front(self, prepared: Image.Image, cut: int) -> bytes | int:
         """Run up to a cut. Gives the payload, or the class index at the last cut."""
         if cut == 0:
-            return self._encode_image(prepared)
+            return encode_image(prepared, self._jpeg_quality)
         return self.encode(self.advance([images.normalise(prepared, self.preprocess)], 0, cut), cut)
 
     def run(self, payload: Body, start: int, stop: int) -> bytes | int:
@@ -67,8 +77,7 @@ class Engine:
     def encode(self, tensors: Tensors, cut: int) -> bytes | int:
         if cut == self.last:
             return int(tensors[0].argmax())
-        codec = self.codecs[self._cuts[cut]]
-        return b"".join([HEADER.pack(codec.kind, self._cuts[cut]), *codec.encode(tensors)])
+        return encode_features(self.codecs[self._cuts[cut]], tensors, self._cuts[cut])
 
     def decode(self, payload: Body, cut: int) -> Tensors:
         try:
@@ -83,14 +92,9 @@ class Engine:
         except (ValueError, OSError, struct.error, zstandard.ZstdError) as error:
             raise PayloadError(f"cannot decode the payload at {self.names[cut]}: {error}") from error
 
-    def _encode_image(self, image: Image.Image) -> bytes:
-        if self._jpeg_quality is None:
-            return HEADER.pack(Kind.PIXELS, 0) + image.tobytes()
-        return HEADER.pack(Kind.JPEG, 0) + encode_jpeg(image, self._jpeg_quality)
-
     def _warm_up(self) -> None:
         blank = Image.new(self.preprocess.mode, (self.preprocess.width, self.preprocess.height), "grey")
-        payload: bytes | int = self._encode_image(blank)
+        payload: bytes | int = encode_image(blank, self._jpeg_quality)
         for cut in range(self.last):
             assert isinstance(payload, bytes)
             payload = self.run(payload, cut, cut + 1)

@@ -4,17 +4,21 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 import platformdirs
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from splitbed.errors import InputError
 
 Record = TypeVar("Record", bound=BaseModel)
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 def cache_path(kind: str, *key: object) -> Path:
@@ -22,6 +26,15 @@ def cache_path(kind: str, *key: object) -> Path:
     folder = platformdirs.user_cache_path("splitbed") / kind
     folder.mkdir(parents=True, exist_ok=True)
     return folder / hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+
+
+def kept(path: Path, kind: type[Record], make: Callable[[], Record]) -> Record:
+    """The record at `path`, made on first use. Of processes that race, all read the first to finish."""
+    if not path.exists():
+        with atomically(path) as scratch:
+            scratch.mkdir(parents=True)
+            write_record(scratch / "record.json", make())
+    return read_record(path / "record.json", kind)
 
 
 def digest(path: Path) -> str:

@@ -3,31 +3,45 @@
 import io
 import warnings
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from pydantic import Field
 
-from splitbed.dnn.models.card import Preprocess
+from splitbed.dnn.files import Frozen
+from splitbed.dnn.pixels import MAX_PIXELS, check_size, stretch
 from splitbed.errors import InputError
 
 PHOTOS = Path(__file__).parent / "photos"
-MAX_PIXELS = 120_000_000
 MAX_FILE_BYTES = 512_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
 DICOM_MAGIC_AT = slice(128, 132)
 RESAMPLING = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
 
+class Preprocess(Frozen):
+    height: int = Field(default=224, ge=1, le=4096)
+    width: int = Field(default=224, ge=1, le=4096)
+    crop_fraction: float | None = Field(default=0.875, gt=0)
+    """How much of the shorter side the central crop keeps. None stretches the whole image to fit."""
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    """One value for a grey model, three for RGB."""
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return 1, len(self.mean), self.height, self.width
+
+    @property
+    def mode(self) -> str:
+        return "L" if len(self.mean) == 1 else "RGB"
+
+
 def photo_paths() -> list[Path]:
     return sorted(path for path in PHOTOS.iterdir() if path.suffix != ".md")
-
-
-def check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(
-            f"{width} x {height} pixels is over the limit of {MAX_PIXELS // 10**6} million. Scale it down."
-        )
 
 
 def decode(data: bytes) -> Image.Image:
@@ -61,12 +75,6 @@ def eight_bit(image: Image.Image) -> Image.Image:
             "RGB"
         )
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
-
-
-def stretch(values: NDArray[np.float32], black: float, white: float) -> Image.Image:
-    """Deep images rarely fill their type's range: 12-bit sensors are saved in 16 bits."""
-    scaled = (values - black) * (255 / (white - black) if white > black else 0)
-    return Image.fromarray(scaled.clip(0, 255).round().astype(np.uint8))
 
 
 def fit(image: Image.Image, preprocess: Preprocess) -> Image.Image:

@@ -1,39 +1,37 @@
 """What the rest of splitbed asks of a workload. Torch loads only to make an uncached model folder."""
 
-import platform
+import functools
+import logging
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import psutil
-
-from splitbed.dnn.codecs.learned import CODEC_FILE, check_fit, codec_folder, read_codec_card
+from splitbed.dnn.codecs.learned import check_fit, codec_folder, read_codec_card
 from splitbed.dnn.datasets.imageset import Item, check_readable, read_image_set
 from splitbed.dnn.datasets.labels import class_indices
 from splitbed.dnn.datasets.manifest import write_manifest
-from splitbed.dnn.engine import Engine
-from splitbed.dnn.files import cache_path, digest, stamp
-from splitbed.dnn.images import PHOTOS, read_image
+from splitbed.dnn.files import digest
+from splitbed.dnn.images import PHOTOS
 from splitbed.dnn.models.backends import backend_name
-from splitbed.dnn.models.cache import CACHE_VERSION, model_problems, stored_model
+from splitbed.dnn.models.cache import stored_model
 from splitbed.dnn.models.card import WEIGHTS_FILE
-from splitbed.dnn.profiling.measuring import measure
+from splitbed.dnn.models.folder import model_problems
+from splitbed.dnn.profiling.assembly import assemble
+from splitbed.dnn.profiling.matching import PAPER_CODEC, check_made_for, model_cuts
 from splitbed.dnn.profiling.profiles import (
     load_profile,
-    model_cuts,
     on_device,
     read_device_costs,
     save_profile,
 )
+from splitbed.dnn.profiling.reference import fixed_times, shipped_agreement
+from splitbed.dnn.profiling.timing import HostTimes
 from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload
-from splitbed.world.profile import MOST_SIZE_RATIOS, Profile
+from splitbed.world.profile import OUTPUT_CUT, Profile
 from splitbed.world.synthetic import synthetic_profile
-
-Thing = TypeVar("Thing")
 
 
 @dataclass(frozen=True)
@@ -95,45 +93,52 @@ def as_samples(items: list[Item], workload: Workload) -> list[Sample]:
     ]
 
 
-def spread(things: list[Thing], most: int) -> list[Thing]:
-    """Evenly spaced, so that a list sorted by class gives some of each."""
-    count = min(len(things), most)
-    return [things[index * len(things) // count] for index in range(count)]
-
-
 def profile_for(workload: Workload) -> Profile:
     if workload.synthetic:
         return synthetic_profile(workload.synthetic)
-    profile = load_profile(workload.profile) if workload.profile else host_profile(workload)
+    profile = given_profile(workload, workload.profile) if workload.profile else model_profile(workload)
     return on_device(profile, workload.device_profile) if workload.device_profile else profile
 
 
-def host_profile(workload: Workload) -> Profile:
+def given_profile(workload: Workload, path: Path) -> Profile:
+    profile = load_profile(path)
+    check_made_for(workload, profile, path)
+    known = {} if profile.codec == PAPER_CODEC else shipped_agreement(workload)
+    cuts = [
+        replace(cut, agreement=known.get(cut.name)) if cut.agreement is None else cut for cut in profile.cuts
+    ]
+    return replace(profile, cuts=tuple(cuts))
+
+
+def model_profile(workload: Workload) -> Profile:
     model = stored_model(workload)
-    paths = [item.path for item in spread(run_items(workload), MOST_SIZE_RATIOS)]
-    folder = codec_folder(workload.codec)
-    if folder:
+    if folder := codec_folder(workload.codec):
         check_fit(read_codec_card(folder), model.card)
-    backend = backend_name(model, workload.backend)
-    path = cache_path(
-        "profiles",
-        (CACHE_VERSION, platform.node(), platform.machine(), psutil.cpu_count(), backend, version(backend)),
-        (model.card.fingerprint, model.card.recipe.name, model.card.cuts),
-        (digest(folder / CODEC_FILE) if folder else None, workload.codec),
-        (workload.sends_jpeg, workload.jpeg_quality, [stamp(image) for image in paths]),
-    )
-    if not path.exists():
-        engine = Engine(workload.model_copy(update={"profile": None}))
-        images = [read_image(image, engine.preprocess) for image in paths]
-        save_profile(measure(engine, images, Path(workload.codec).name), path)
-    return load_profile(path)
+    warn_once(*model.card.warnings)
+    return assemble(workload, model, [item.path for item in run_items(workload)], fixed_times(model))
+
+
+@functools.cache
+def warn_once(*warnings: str) -> None:
+    for warning in warnings:
+        logging.getLogger(__name__).warning("Warning: %s", warning)
+
+
+def host_model_s(workload: Workload) -> float:
+    """Core-seconds that this host really takes for the whole model, whatever the profile says."""
+    return HostTimes(stored_model(workload)).layers(workload.backend).time_s[OUTPUT_CUT]
 
 
 def export_workload(workload: Workload, folder: Path) -> Workload:
     """Copy all that a node needs into `folder`, so that it runs with no network and no cache."""
     folder = folder.resolve()
-    model = stored_model(workload)
     profile = profile_for(workload)
+    if workload.profile and profile.codec == PAPER_CODEC:
+        raise InputError(
+            f"workload.profile: {workload.profile} holds the costs of the MOCI paper's codec, but a live run "
+            f"would send {workload.codec}. Run it in the twin, or remove this key."
+        )
+    model = stored_model(workload)
     model_cuts(profile, model.card)
     on_torch = backend_name(model, workload.backend) == "torch"
     copy_files(model.folder, folder / "model", "*.onnx" if on_torch else WEIGHTS_FILE)
@@ -142,8 +147,9 @@ def export_workload(workload: Workload, folder: Path) -> Workload:
     changes |= {"profile": folder / "profile.json", "device_profile": None}
     if source := codec_folder(workload.codec):
         check_fit(read_codec_card(source), model.card)
-        copy_files(source, folder / "codec")
-        changes["codec"] = str(folder / "codec")
+        # Under the name that its profile gives it.
+        changes["codec"] = str(folder / "codec" / profile.codec)
+        copy_files(source, Path(changes["codec"]))
     items = run_items(workload)
     for item in items:
         (folder / "images" / item.name).parent.mkdir(parents=True, exist_ok=True)

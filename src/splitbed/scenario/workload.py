@@ -58,7 +58,7 @@ class Workload(Section):
     """How a task that is offloaded whole travels. Default: pixels with the raw codec, otherwise jpeg."""
     jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
     profile: FilePath | None = None
-    """Use these costs instead of measuring this host."""
+    """Costs in place of the model's own. The file must be of this model and codec."""
     device_profile: FilePath | None = None
     """A real device's time and power at each cut. A UE of `cpus: 1` then behaves like that device."""
     synthetic: SyntheticTasks | None = None
@@ -95,5 +95,7 @@ class Workload(Section):
         return str(beside_file(Path(codec), info))
 
     @property
-    def sends_jpeg(self) -> bool:
-        return self.input_codec == "jpeg" if self.input_codec else self.codec != "raw"
+    def sent_jpeg_quality(self) -> int | None:
+        """None if a task that is offloaded whole travels as pixels."""
+        sends_jpeg = self.input_codec == "jpeg" if self.input_codec else self.codec != "raw"
+        return self.jpeg_quality if sends_jpeg else None

@@ -41,7 +41,7 @@ class Cut:
     accuracy: float | None = None
     """Top-1 when the model is cut here, where `splitbed profile` had labels to measure it."""
     agreement: float | None = None
-    """How often the answer is the whole model's, where `splitbed profile` measured it."""
+    """How often the answer is the whole model's: 1 if nothing is lost. A given file may leave it out."""
     size_ratios: Annotated[tuple[float, ...], Field(min_length=1, max_length=MOST_SIZE_RATIOS)] | None = None
     """Size over the mean size, for images spread evenly through the workload's. Otherwise all are alike."""
 
@@ -56,6 +56,8 @@ class Profile:
     model: str
     codec: str
     cuts: tuple[Cut, ...]
+    input_codec: str | None = None
+    """How the image travels at `input`, where that is known: `pixels`, or `jpeg` and the quality."""
 
     @property
     def last(self) -> int:
@@ -98,9 +100,8 @@ class Profile:
 
     def to_json(self) -> str:
         cuts = [{key: value for key, value in asdict(cut).items() if value is not None} for cut in self.cuts]
-        return json.dumps(
-            {"format": FORMAT, "model": self.model, "codec": self.codec, "cuts": cuts}, indent=1
-        )
+        names = {"model": self.model, "codec": self.codec, "input_codec": self.input_codec}
+        return json.dumps({"format": FORMAT, **names, "cuts": cuts}, indent=1)
 
     @staticmethod
     def from_json(text: str | builtins.bytes) -> "Profile":

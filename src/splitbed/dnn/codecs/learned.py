@@ -1,15 +1,16 @@
 """Trained codecs: their folder, and how one encodes. `training.vision` makes them."""
 
 import difflib
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from pydantic import field_validator
 
-from splitbed.dnn.codecs import entropy
 from splitbed.dnn.codecs.payloads import Body, FeatureCodec, Kind, builtin_codec
-from splitbed.dnn.files import read_record
-from splitbed.dnn.models.backends import Segment, Tensors, open_graph
-from splitbed.dnn.models.card import Frozen, ModelCard
+from splitbed.dnn.files import Frozen, digest, read_record
+from splitbed.dnn.models.card import ModelCard
+from splitbed.dnn.models.graphs import Segment, Tensors, open_graph
 from splitbed.errors import InputError
 from splitbed.scenario.workload import BUILTIN_CODECS, SHIPPED_CODEC
 
@@ -26,6 +27,13 @@ class TrainedCut(Frozen):
     edges: tuple[int, ...]
     """Where the entropy coder's groups begin and end among the encoder's outputs."""
 
+    @field_validator("edges")
+    @classmethod
+    def _rising_from_zero(cls, edges: tuple[int, ...]) -> tuple[int, ...]:
+        if len(edges) < 2 or edges[0] != 0 or any(start >= stop for start, stop in pairwise(edges)):
+            raise ValueError("must rise from 0")
+        return edges
+
 
 class CodecCard(Frozen):
     format: int = 1
@@ -40,16 +48,19 @@ class Learned:
     kind = Kind.LEARNED
 
     def __init__(self, encoder: Segment, decoder: Segment, trained: TrainedCut) -> None:
-        self.encoder, self.decoder, self.trained = encoder, decoder, trained
+        # Here, so that nodes with other codecs do not load numba.
+        from splitbed.dnn.codecs import entropy
+
+        self.encoder, self.decoder, self.trained, self._entropy = encoder, decoder, trained, entropy
 
     def encode(self, tensors: Tensors) -> list[Body]:
         steps = self.encoder(tensors)[0].ravel() / np.float32(self.trained.step)
         steps += np.copysign(np.float32(1 - ROUND_UP_FROM), steps)
-        symbols = steps.clip(-entropy.LIMIT, entropy.LIMIT, out=steps).astype(np.int32)
-        return entropy.pack(symbols, self.trained.edges)
+        symbols = steps.clip(-self._entropy.LIMIT, self._entropy.LIMIT, out=steps).astype(np.int32)
+        return self._entropy.pack(symbols, self.trained.edges)
 
     def decode(self, body: Body) -> Tensors:
-        symbols = entropy.unpack(body, self.trained.edges)
+        symbols = self._entropy.unpack(body, self.trained.edges)
         return self.decoder([symbols.astype(np.float32)[None] * np.float32(self.trained.step)])
 
 
@@ -62,6 +73,12 @@ def codec_folder(codec: str) -> Path | None:
     if codec in BUILTIN_CODECS:
         return None
     return SHIPPED if codec == SHIPPED_CODEC else Path(codec)
+
+
+def codec_key(codec: str) -> str:
+    """Changes whenever the codec does, and not when its folder moves."""
+    folder = codec_folder(codec)
+    return digest(folder / CODEC_FILE) if folder else codec
 
 
 def read_codec_card(folder: Path) -> CodecCard:

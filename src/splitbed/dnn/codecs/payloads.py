@@ -16,8 +16,9 @@ import zstandard
 from numpy.typing import NDArray
 from PIL import Image
 
-from splitbed.dnn.models.backends import Tensors
-from splitbed.dnn.models.card import Preprocess, Shape
+from splitbed.dnn.images import Preprocess
+from splitbed.dnn.models.card import Shape
+from splitbed.dnn.models.graphs import Tensors
 
 HEADER = struct.Struct("<BH")
 
@@ -106,6 +107,10 @@ class Quantised:
         return tensors
 
 
+def encode_features(codec: FeatureCodec, tensors: Tensors, cut: int) -> bytes:
+    return b"".join([HEADER.pack(codec.kind, cut), *codec.encode(tensors)])
+
+
 def builtin_codec(name: str, shapes: tuple[Shape, ...]) -> FeatureCodec:
     return Raw(shapes) if name == "raw" else Quantised(shapes, bits=int(name.removeprefix("int")))
 
@@ -115,6 +120,13 @@ def encode_jpeg(image: Image.Image, quality: int) -> bytes:
     # Without the comment, which Pillow would copy over from the user's file.
     image.save(buffer, "JPEG", quality=quality, comment=b"")
     return buffer.getvalue()
+
+
+def encode_image(image: Image.Image, jpeg_quality: int | None) -> bytes:
+    """The payload of a task that is offloaded whole. With no quality it holds the pixels."""
+    if jpeg_quality is None:
+        return HEADER.pack(Kind.PIXELS, 0) + image.tobytes()
+    return HEADER.pack(Kind.JPEG, 0) + encode_jpeg(image, jpeg_quality)
 
 
 def decode_image(kind: int, body: Body, preprocess: Preprocess) -> Image.Image:

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from splitbed.dnn.datasets.labels import match_names, words
 from splitbed.dnn.datasets.manifest import read_manifest
 from splitbed.dnn.files import cache_path, digest, stamp
-from splitbed.dnn.images import DICOM_MAGIC_AT, read_image
-from splitbed.dnn.models.card import Preprocess
+from splitbed.dnn.images import DICOM_MAGIC_AT, Preprocess, read_image
 from splitbed.errors import InputError
 
 MAX_IMAGES = 2_000_000
@@ -20,6 +20,8 @@ SUFFIXES |= {".ppm", ".pgm", ".dcm", ".dicom"}
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "valid")
 STRAY_NAMES = {"__MACOSX", "DICOMDIR", "@eaDir"}
+
+Thing = TypeVar("Thing")
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,12 @@ def without_copies(items: list[Item], seen: list[Item]) -> list[Item]:
     sizes = {item.path.stat().st_size for item in items}
     digests = {digest(item.path) for item in seen if item.path.stat().st_size in sizes}
     return [item for item in items if not digests or digest(item.path) not in digests]
+
+
+def spread(things: list[Thing], most: int) -> list[Thing]:
+    """Evenly spaced, so that a list sorted by class gives some of each."""
+    count = min(len(things), most)
+    return [things[index * len(things) // count] for index in range(count)]
 
 
 def read_image_set(source: Path) -> ImageSet:

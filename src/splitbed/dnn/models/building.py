@@ -1,14 +1,14 @@
 """Builds a torch model from its name, loads its weights and reads its preprocessing and classes."""
 
 import importlib.util
+import inspect
 import os
-import pickle
 import sys
 from collections import Counter
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import timm
 import torch
 import torchvision
@@ -17,13 +17,15 @@ from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
 from torch import nn
 
 from splitbed.dnn.files import digest
-from splitbed.dnn.models.cache import is_folder, model_problems, open_folder
-from splitbed.dnn.models.card import WEIGHTS_FILE, Preprocess, Recipe
+from splitbed.dnn.images import Preprocess
+from splitbed.dnn.models.card import WEIGHTS_FILE, Recipe
+from splitbed.dnn.models.folder import is_folder, model_problems, open_folder
+from splitbed.dnn.models.initialisation import RandomDraws
+from splitbed.dnn.models.weights import State, first_line, load_state, read_state
 from splitbed.errors import InputError
 from splitbed.scenario.workload import BUILTIN_MODELS, Workload, split_factory
 
-TORCH_ZIP, TORCH_LEGACY = b"PK\x03\x04", b"\x80\x02\x8a\n"
-STATE_KEYS = ("state_dict", "model_state_dict", "model")
+DESCRIPTION = ("input_size", "mean", "std", "crop_pct", "classes")
 
 
 def load_model(workload: Workload) -> tuple[nn.Module, Recipe]:
@@ -37,16 +39,18 @@ def load_model(workload: Workload) -> tuple[nn.Module, Recipe]:
 
 def build(architecture: str, weights: str | Path) -> tuple[nn.Module, Recipe]:
     """`weights` is a file, `pretrained` or `random`. Random weights are the same in every process."""
-    module = instantiate(architecture, pretrained=weights == "pretrained")
+    factory, draws = split_factory(architecture), RandomDraws()
+    loads_its_own = factory is not None and weights == "pretrained"
+    with draws if loads_its_own else nullcontext():
+        module = instantiate(architecture, pretrained=weights == "pretrained")
     head_replaced = False
     if isinstance(weights, Path):
-        state = read_state(weights)
+        state = read_state(weights, module)
         head_replaced = fit_head_to(state, module)
         load_state(module, state, weights)
     preprocess = read_preprocess(module, architecture)
     count = count_classes(module, preprocess, architecture)
     classes, aliases = read_classes(module, count, architecture)
-    factory = split_factory(architecture)
     return module, Recipe(
         name=f"{factory[0].name}:{factory[1]}" if factory else architecture,
         architecture=architecture,
@@ -55,6 +59,7 @@ def build(architecture: str, weights: str | Path) -> tuple[nn.Module, Recipe]:
         aliases=aliases,
         trained=weights != "random",
         head_replaced=head_replaced,
+        never_loaded=loads_its_own and draws.left_in(module),
     )
 
 
@@ -68,16 +73,40 @@ def rebuild(folder: Path, recipe: Recipe) -> tuple[nn.Module, Recipe]:
     module = instantiate(recipe.architecture, pretrained=False)
     if recipe.head_replaced:
         replace_head(module, len(recipe.classes))
-    load_state(module, read_state(folder / WEIGHTS_FILE), folder / WEIGHTS_FILE)
+    load_state(module, read_state(folder / WEIGHTS_FILE, module), folder / WEIGHTS_FILE)
     return module, recipe
 
 
 def instantiate(architecture: str, pretrained: bool) -> nn.Module:
-    with torch.random.fork_rng(devices=[]):
+    # Factories and downloads print, and standard output may be a command's result.
+    with torch.random.fork_rng(devices=[]), redirect_stdout(sys.stderr):
         torch.manual_seed(0)
         factory = split_factory(architecture)
         module = call_factory(*factory) if factory else from_library(architecture, pretrained)
-    return module.cpu().float().eval()
+    return without_data_parallel(module).cpu().float().eval()
+
+
+def without_data_parallel(module: nn.Module) -> nn.Module:
+    """It only spreads batches over GPUs, and torch.fx does not look inside it."""
+    while isinstance(module, nn.DataParallel):
+        for key, value in description(module).items():
+            setattr(module.module, key, value)
+        module = module.module
+    for name, child in module.named_children():
+        if (bare := without_data_parallel(child)) is not child:
+            module.add_module(name, bare)
+    return module
+
+
+def description(module: nn.Module) -> dict[str, Any]:
+    """What the module or its class says of itself. A buffer, layer or method of such a name says nothing."""
+    # The static look-up passes over buffers and layers, which only nn.Module.__getattr__ finds.
+    found = {
+        key: getattr(module, key)
+        for key in DESCRIPTION
+        if inspect.getattr_static(module, key, module) is not module
+    }
+    return {key: value for key, value in found.items() if not callable(value)}
 
 
 def from_library(architecture: str, pretrained: bool) -> nn.Module:
@@ -117,44 +146,6 @@ def call_factory(path: Path, name: str) -> nn.Module:
     return module
 
 
-def first_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
-
-
-def read_state(path: Path) -> dict[str, torch.Tensor]:
-    remedy = "Save it with `safetensors.torch.save_model` or `torch.save(model.state_dict(), ...)`."
-    try:
-        with path.open("rb") as file:
-            saved_by_torch = file.read(4) in (TORCH_ZIP, TORCH_LEGACY)
-        if not saved_by_torch:
-            return safetensors.torch.load_file(path)
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise InputError(f"{path}: holds Python objects, which could run code. {remedy}") from error
-    except (OSError, RuntimeError, EOFError, safetensors.SafetensorError) as error:
-        raise InputError(f"{path}: not a weights file ({first_line(error)}). {remedy}") from error
-    if not isinstance(state, dict):
-        raise InputError(f"{path}: holds no state dict. {remedy}")
-    return next((state[key] for key in STATE_KEYS if isinstance(state.get(key), dict)), state)
-
-
-def own_names(state: dict[str, torch.Tensor], module: nn.Module) -> dict[str, torch.Tensor]:
-    """Undo the prefixes that DataParallel, torch.compile and Lightning put before every key."""
-    wanted = module.state_dict().keys()
-    for prefix in ("module.", "_orig_mod.", "model."):
-        if not wanted & state.keys():
-            state = {key.removeprefix(prefix): value for key, value in state.items()}
-    return state
-
-
-def load_state(module: nn.Module, state: dict[str, torch.Tensor], path: Path) -> None:
-    try:
-        module.load_state_dict(own_names(state, module))
-    except RuntimeError as error:
-        detail = " ".join(str(error).split())[:300]
-        raise InputError(f"{path}: these weights are for another model. {detail}") from error
-
-
 def head_name(module: nn.Module) -> str | None:
     names = [name for name, child in module.named_modules() if isinstance(child, nn.Linear)]
     return names[-1] if names else None
@@ -171,10 +162,10 @@ def replace_head(module: nn.Module, classes: int) -> nn.Linear:
     return head
 
 
-def fit_head_to(state: dict[str, torch.Tensor], module: nn.Module) -> bool:
+def fit_head_to(state: State, module: nn.Module) -> bool:
     """Weights fine-tuned elsewhere usually differ from the architecture only in their number of classes."""
     key = f"{head_name(module)}.weight"
-    saved = own_names(state, module).get(key)
+    saved = state.get(key)
     if saved is None or len(saved) == len(module.state_dict()[key]):
         return False
     replace_head(module, len(saved))
@@ -183,10 +174,7 @@ def fit_head_to(state: dict[str, torch.Tensor], module: nn.Module) -> bool:
 
 def read_preprocess(module: nn.Module, architecture: str) -> Preprocess:
     """From timm's configuration, overridden by the attributes `input_size`, `mean`, `std` and `crop_pct`."""
-    config: dict[str, Any] = dict(getattr(module, "pretrained_cfg", {}))
-    config |= {
-        key: getattr(module, key) for key in ("input_size", "mean", "std", "crop_pct") if key in vars(module)
-    }
+    config = dict(getattr(module, "pretrained_cfg", {})) | description(module)
     fields: dict[str, Any] = {key: config[key] for key in ("mean", "std") if key in config}
     size = config.get("input_size", (3, 224, 224))
     if not isinstance(size, tuple | list) or len(size) != 3 or size[0] not in (1, 3):
@@ -225,7 +213,7 @@ def count_classes(module: nn.Module, preprocess: Preprocess, architecture: str) 
 
 
 def read_classes(module: nn.Module, count: int, architecture: str) -> tuple[tuple[str, ...], dict[str, int]]:
-    if (named := vars(module).get("classes")) is not None:
+    if (named := description(module).get("classes")) is not None:
         if len(named) != count:
             raise InputError(f"workload.model: {architecture} has {count} outputs but {len(named)} classes.")
         return tuple(map(str, named)), {}

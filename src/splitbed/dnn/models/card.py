@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from splitbed.dnn.files import Frozen
+from splitbed.dnn.images import Preprocess
 from splitbed.errors import InputError
 
 CARD_FILE = "model.json"
@@ -14,29 +15,6 @@ SEEN_FILE = "seen.txt"
 """The SHA-256 of each image that a fine-tuned model was fitted or chosen on."""
 
 Shape = tuple[int, ...]
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Preprocess(Frozen):
-    height: int = Field(default=224, ge=1, le=4096)
-    width: int = Field(default=224, ge=1, le=4096)
-    crop_fraction: float | None = Field(default=0.875, gt=0)
-    """How much of the shorter side the central crop keeps. None stretches the whole image to fit."""
-    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    """One value for a grey model, three for RGB."""
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
-
-    @property
-    def shape(self) -> Shape:
-        return 1, len(self.mean), self.height, self.width
-
-    @property
-    def mode(self) -> str:
-        return "L" if len(self.mean) == 1 else "RGB"
 
 
 class Recipe(Frozen):
@@ -49,11 +27,13 @@ class Recipe(Frozen):
     """Where the factory's file was copied from. It may need the files that lie beside it there."""
     preprocess: Preprocess
     classes: tuple[str, ...]
-    aliases: dict[str, int] = {}
+    aliases: dict[str, int] = Field(default_factory=dict)
     """Other names of the classes, such as ImageNet's synsets."""
     trained: bool
     head_replaced: bool = False
     """Fine-tuning gave the architecture a new last layer, with one output for each class."""
+    never_loaded: bool = False
+    """The factory left weights as they were drawn at random, and no file replaced them."""
 
 
 class CutPoint(Frozen):
@@ -76,6 +56,21 @@ class ModelCard(Frozen):
     @property
     def names(self) -> list[str]:
         return [cut.name for cut in self.cuts]
+
+    @property
+    def warnings(self) -> list[str]:
+        name, found = self.recipe.name, []
+        if self.recipe.never_loaded:
+            found.append(
+                f"{name} is untrained: no weights were loaded, so its answers and accuracy mean nothing. "
+                "Load them in the factory, or give `weights` a file."
+            )
+        if len(self.cuts) == 2:
+            found.append(
+                f"{name} has no inner cut, so a task can only run whole. A cut needs a submodule with "
+                "weighted layers both before and after its end."
+            )
+        return found
 
     def inner_cuts(self, names: Sequence[str] = ()) -> list[int]:
         """The numbers of the named cuts, or of all between the input and the output."""

@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import fx
 
-from splitbed.dnn.models.backends import Segment, Tensors
 from splitbed.dnn.models.building import rebuild
-from splitbed.dnn.models.cache import StoredModel
+from splitbed.dnn.models.folder import StoredModel
+from splitbed.dnn.models.graphs import Segment, Tensors
 from splitbed.dnn.models.tracing import split
 from splitbed.errors import InputError
 
 
 def stored_segments(model: StoredModel) -> list[fx.GraphModule]:
     module, recipe = rebuild(model.folder, model.card.recipe)
-    cuts, segments = split(module, recipe.preprocess.shape)
+    cuts, segments = split(module, recipe.preprocess.shape, only=model.card.names)
     if [cut.name for cut in cuts] != model.card.names:
         raise InputError(
             f"{model.folder}: {recipe.architecture} now has other cuts than when this folder was made. "

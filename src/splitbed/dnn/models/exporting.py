@@ -2,9 +2,12 @@
 
 import hashlib
 import io
+import os
 import shutil
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +17,10 @@ from torch import nn
 
 from splitbed.dnn.files import write_record
 from splitbed.dnn.images import normalise, photo_paths, read_image
-from splitbed.dnn.models.backends import OnnxGraph
-from splitbed.dnn.models.building import first_line
 from splitbed.dnn.models.card import CARD_FILE, WEIGHTS_FILE, CutPoint, ModelCard, Recipe, Shape, segment_file
+from splitbed.dnn.models.graphs import OnnxGraph
 from splitbed.dnn.models.tracing import split
+from splitbed.dnn.models.weights import first_line
 from splitbed.scenario.workload import split_factory
 
 # Relative to the largest score. Summing float32 in another order moves scores by about 1e-6 of it.
@@ -33,11 +36,25 @@ def fingerprint(module: nn.Module, recipe: Recipe) -> str:
     return hashed.hexdigest()[:24]
 
 
+@contextmanager
+def no_native_output() -> Iterator[None]:
+    """When the exporter fails, its C++ prints the whole graph to standard output."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+        yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
+
+
 def to_onnx(module: nn.Module, shapes: Sequence[Shape], fold_constants: bool = True) -> bytes:
     buffer = io.BytesIO()
     names = [f"input_{index}" for index in range(len(shapes))]
     examples = tuple(torch.zeros(shape) for shape in shapes)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), no_native_output():
         # The TorchScript exporter takes a tenth of the time of the newer one.
         torch.onnx.export(
             module.eval(),
@@ -93,7 +110,7 @@ def export_segments(
             return f"the layers before {cuts[index + 1].name} do not export ({first_line(error)})"
         segment_file(folder, index).write_bytes(exported)
     with torch.no_grad():
-        expected = module(torch.from_numpy(np.concatenate(inputs))).numpy()
+        expected = np.concatenate([module(torch.from_numpy(image)).numpy() for image in inputs])
     found = np.concatenate([tensors[0] for tensors in values])
     error_size = np.abs(found - expected).max()
     return (

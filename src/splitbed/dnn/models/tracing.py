@@ -1,7 +1,7 @@
 """Finds a model's cuts with torch.fx, and splits it into the segments between them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,8 +11,8 @@ from timm.layers import get_notrace_functions, get_notrace_modules  # type: igno
 from torch import fx, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from splitbed.dnn.models.building import first_line
 from splitbed.dnn.models.card import CutPoint, Shape
+from splitbed.dnn.models.weights import first_line
 from splitbed.errors import InputError
 from splitbed.world.profile import INPUT_CUT, OUTPUT_CUT
 
@@ -187,7 +187,9 @@ def segment(traced: fx.GraphModule, nodes: list[fx.Node], start: int, stop: int)
     return fx.GraphModule(traced, graph)
 
 
-def split(model: nn.Module, shape: Shape) -> tuple[list[CutPoint], list[fx.GraphModule]]:
+def split(
+    model: nn.Module, shape: Shape, only: Collection[str] = ()
+) -> tuple[list[CutPoint], list[fx.GraphModule]]:
     """The cuts, and the segment after each but the last. Segments take and give tuples of tensors."""
     traced, calls = trace(model)
     nodes = list(traced.graph.nodes)
@@ -201,7 +203,8 @@ def split(model: nn.Module, shape: Shape) -> tuple[list[CutPoint], list[fx.Graph
     names = dict(boundaries(model))
     if len(name_cuts(calls, names, usable)) < ENOUGH_CUTS:
         names |= fine_boundaries(model)
-    ends = {1: INPUT_CUT, **name_cuts(calls, names, usable), last: OUTPUT_CUT}
+    inner = {end: name for end, name in name_cuts(calls, names, usable).items() if not only or name in only}
+    ends = {1: INPUT_CUT, **inner, last: OUTPUT_CUT}
     cuts = [
         CutPoint(
             name=name,

@@ -1,25 +1,23 @@
 """Compares codecs at every cut, beside JPEG: bytes, device time, accuracy and agreement."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from splitbed.dnn.codecs.learned import SHIPPED, open_codecs, read_codec_card
-from splitbed.dnn.codecs.payloads import HEADER, Kind, decode_image, encode_jpeg
-from splitbed.dnn.engine import Engine
-from splitbed.dnn.images import normalise, read_image
-from splitbed.dnn.models.backends import Tensors
+from splitbed.dnn.codecs.learned import SHIPPED, read_codec_card
+from splitbed.dnn.datasets.imageset import spread
+from splitbed.dnn.images import read_image
 from splitbed.dnn.models.cache import stored_model
+from splitbed.dnn.profiling.assembly import assemble
 from splitbed.dnn.profiling.scoring import Estimate, loss, share
-from splitbed.dnn.workload import Sample, host_profile
+from splitbed.dnn.profiling.timing import JPEG, HostTimes
+from splitbed.dnn.profiling.trials import WHOLE, Trials, input_codec_name
 from splitbed.scenario.workload import SHIPPED_CODEC, Workload
-from splitbed.world.profile import INPUT_CUT, OUTPUT_CUT, Profile
+from splitbed.world.profile import INPUT_CUT, MOST_SIZE_RATIOS, OUTPUT_CUT, Profile
 
-WHOLE = "whole model"
 JPEG_QUALITIES = (90, 75, 50)
 
 
@@ -39,12 +37,6 @@ class Option:
     lost: Estimate | None
 
 
-@dataclass
-class Outcomes:
-    sizes: list[int] = field(default_factory=list)
-    answers: list[int] = field(default_factory=list)
-
-
 def default_codecs(workload: Workload) -> list[str]:
     fits = read_codec_card(SHIPPED).fingerprint == stored_model(workload).card.fingerprint
     return ["int8", "int4", *([SHIPPED_CODEC] if fits else [])]
@@ -60,7 +52,7 @@ def short_names(codecs: list[str]) -> dict[str, str]:
 
 
 class Comparison:
-    """Feed it images with `add`. The layers before each cut run once for all codecs."""
+    """Feed it images with `add`. Times are this host's, for a built-in model too."""
 
     def __init__(
         self,
@@ -69,68 +61,54 @@ class Comparison:
         cuts: Sequence[str],
         jpeg_qualities: Iterable[int] = JPEG_QUALITIES,
     ) -> None:
-        self.workload = workload.model_copy(update={"profile": None, "codec": "raw"})
-        self.engine = Engine(self.workload)
-        self.card = self.engine.model.card
-        self.codecs = {codec: open_codecs(codec, self.card) for codec in codecs}
-        self.cuts, self.qualities = self.card.inner_cuts(cuts), sorted(set(jpeg_qualities), reverse=True)
-        self.names = short_names(list(self.codecs))
+        self.workload, self.model = workload, stored_model(workload)
+        self.card, self.times = self.model.card, HostTimes(self.model)
+        self.names = short_names(list(dict.fromkeys(codecs)))
+        self.cuts = self.card.inner_cuts(cuts)
+        qualities = sorted({*jpeg_qualities, workload.jpeg_quality}, reverse=True)
+        self.trials = Trials(self.model, codecs, self.cuts, qualities)
+        self.paths: list[Path] = []
         self.labels: list[int | None] = []
-        self.outcomes: dict[tuple[int, str], Outcomes] = defaultdict(Outcomes)
 
-    def add(self, sample: Sample) -> None:
-        image = read_image(sample.path, self.engine.preprocess)
-        self.labels.append(sample.label)
-        for quality in self.qualities:
-            body = encode_jpeg(image, quality)
-            decoded = decode_image(Kind.JPEG, body, self.engine.preprocess)
-            self.record(0, f"jpeg {quality}", len(body), [normalise(decoded, self.engine.preprocess)])
-        tensors = [normalise(image, self.engine.preprocess)]
-        for cut in range(1, self.engine.last + 1):
-            tensors = self.engine.advance(tensors, cut - 1, cut)
-            for name, codecs in self.codecs.items() if cut in self.cuts else ():
-                body = b"".join(codecs[cut].encode(tensors))
-                self.record(cut, name, len(body), codecs[cut].decode(body))
-        self.record(self.engine.last, WHOLE, -HEADER.size, tensors)
-
-    def record(self, cut: int, codec: str, body_bytes: int, tensors: Tensors) -> None:
-        outcomes = self.outcomes[cut, codec]
-        outcomes.sizes.append(HEADER.size + body_bytes)
-        outcomes.answers.append(int(self.engine.advance(tensors, cut, self.engine.last)[0].argmax()))
+    def add(self, path: Path, label: int | None) -> None:
+        self.trials.add(read_image(path, self.card.recipe.preprocess))
+        self.paths.append(path)
+        self.labels.append(label)
 
     def options(self) -> list[Option]:
-        return [self.option(cut, codec) for cut, codec in self.outcomes]
+        return [self.option(cut, codec) for cut, codec in self.trials.outcomes]
 
     def option(self, cut: int, codec: str) -> Option:
-        answers = np.array(self.outcomes[cut, codec].answers)
-        whole = np.array(self.outcomes[self.engine.last, WHOLE].answers)
+        outcomes, point = self.trials.outcomes[cut, codec], self.card.cuts[cut]
         known = np.array([label is not None for label in self.labels])
         labels = np.array(self.labels)[known]
-        right, right_before = answers[known] == labels, whole[known] == labels
-        size, point = float(np.mean(self.outcomes[cut, codec].sizes)), self.card.cuts[cut]
-        inner = point.name not in (INPUT_CUT, OUTPUT_CUT)
+        right = np.array(outcomes.answers)[known] == labels
+        right_before = np.array(self.trials.whole_answers)[known] == labels
+        size, inner = float(np.mean(outcomes.sizes)), point.name not in (INPUT_CUT, OUTPUT_CUT)
+        encode_s = self.times.codec(codec if inner else JPEG).encode_s.get(point.name, 0.0)
         return Option(
             cut=point.name,
             codec=self.names.get(codec, codec),
             bytes=size,
             ratio=4 * sum(map(math.prod, point.shapes)) / size if inner else None,
-            device_s=self.timed(codec if inner else next(iter(self.codecs))).device_work_s(cut),
-            agreement=share(answers == whole),
+            device_s=self.times.layers(self.workload.backend).time_s[point.name] + encode_s,
+            agreement=self.trials.agreement(cut, codec),
             accuracy=share(right) if known.any() else None,
             lost=loss(right_before, right) if known.any() and codec != WHOLE else None,
         )
 
-    def timed(self, codec: str) -> Profile:
-        return host_profile(self.workload.model_copy(update={"codec": codec, "input_codec": "jpeg"}))
-
     def profile(self, codec: str) -> Profile:
-        """What a run with this codec would read, with the bytes and accuracy found here."""
+        """With this host's times, and the bytes and accuracy found here."""
         workload = self.workload.model_copy(update={"codec": codec})
-        profile = host_profile(workload)
-        keys = [(0, f"jpeg {workload.jpeg_quality}" if workload.sends_jpeg else "")]
+        if workload.images is None:
+            return assemble(workload, self.model, self.paths, self.times)
+        tried_every_cut = self.cuts == self.card.inner_cuts()
+        paths = spread(self.paths, MOST_SIZE_RATIOS) if tried_every_cut else self.paths
+        profile = assemble(workload, self.model, paths, self.times)
+        keys = [(0, input_codec_name(workload.sent_jpeg_quality))]
         keys += [(cut, codec) for cut in range(1, profile.last)] + [(profile.last, WHOLE)]
         cuts = list(profile.cuts)
-        for cut, name in filter(self.outcomes.__contains__, keys):
+        for cut, name in filter(self.trials.outcomes.__contains__, keys):
             found = self.option(cut, name)
             accuracy = found.accuracy.value if found.accuracy else None
             cuts[cut] = replace(

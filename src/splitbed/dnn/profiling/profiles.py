@@ -1,18 +1,17 @@
 """Profile files, and the times of a real device laid over a profile."""
 
-import math
-import re
 from dataclasses import replace
 from pathlib import Path
 
-from splitbed.dnn.datasets.tables import Row, column, find_header, read_rows
 from splitbed.dnn.files import atomically
-from splitbed.dnn.models.card import ModelCard
+from splitbed.dnn.profiling.matching import model_key
 from splitbed.errors import InputError
+from splitbed.scenario.source import problem
+from splitbed.scenario.tables import open_table, plain
 from splitbed.world.profile import INPUT_CUT, Profile
 
 MAX_PROFILE_BYTES = 4_000_000
-AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
+DEVICE_COLUMNS = ["cut"], ["time_ms", "device_ms"], ["power_w"]
 
 DeviceCosts = dict[str, tuple[float, float | None]]
 """Seconds to run up to each cut and encode there, and watts meanwhile."""
@@ -31,18 +30,7 @@ def load_profile(path: Path) -> Profile:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. `splitbed profile --out` writes a profile.") from error
     except InputError as error:
-        raise InputError(*(f"{path}: {problem}" for problem in error.problems)) from error
-
-
-def model_cuts(profile: Profile, card: ModelCard) -> list[int]:
-    """Where each of a profile's cuts lies among the model's."""
-    known = [card.names.index(name) for name in profile.names if name in card.names]
-    if len(known) < len(profile.names) or known != sorted(known):
-        raise InputError(
-            f"workload.profile: its cuts ({', '.join(profile.names)}) are not those of {card.recipe.name} "
-            f"({', '.join(card.names)}). Run it in the twin, or make one with `splitbed profile`."
-        )
-    return known
+        raise InputError(*(f"{path}: {text}" for text in error.problems)) from error
 
 
 def read_device_costs(path: Path) -> DeviceCosts:
@@ -50,44 +38,38 @@ def read_device_costs(path: Path) -> DeviceCosts:
     if path.suffix.lower() == ".json":
         profile = load_profile(path)
         return {cut.name: (profile.device_work_s(i), cut.power_w) for i, cut in enumerate(profile.cuts)}
-    rows = read_rows(path)
-    header = find_header(rows, ["cut"])
-    if header is None or (times := column(header, ["timems", "devicems"])) is None:
+    table = open_table(path, lambda cells: "cut" in map(plain, cells))
+    names, times, powers = (table.column(*each) if table else None for each in DEVICE_COLUMNS)
+    if table is None or names is None or times is None:
         raise InputError(f"{path}: needs the columns cut and time_ms, and may have power_w.")
-    names, powers = column(header, ["cut"]), column(header, ["powerw"])
+    measured = [times] if powers is None else [times, powers]
+    mark = table.decimal_mark(measured)
     costs: DeviceCosts = {}
-    for row in rows[rows.index(header) + 1 :]:
-        name = row.cell(names).casefold()
-        if not name:
-            raise InputError(f"{path}, line {row.line}: the cut is empty. Name it, or remove the row.")
-        if name in costs:
-            raise InputError(f"{path}, line {row.line}: {name} is listed twice. Keep one row for each cut.")
-        if len(row.cells) > len(header.cells) and any(row.cells[len(header.cells) :]):
-            raise InputError(
-                f"{path}, line {row.line}: more cells than headings. Write decimals with a point."
-            )
-        costs[name] = number(path, row, times) / 1000, number(path, row, powers) if row.cell(powers) else None
+    for chunk in table.chunks([names, *measured]):
+        times_ms = table.numbers(chunk[times], mark).tolist()
+        powers_w: dict[int, float] = {}
+        if powers is not None:
+            filled = chunk[powers][chunk[powers].str.strip() != ""]
+            powers_w = dict(zip(filled.index, table.numbers(filled, mark).tolist(), strict=True))
+        for line, cell, time_ms in zip(chunk.index, chunk[names], times_ms, strict=True):
+            if not (name := cell.strip().casefold()):
+                raise problem(path, line, "the cut is empty; name it, or remove the row")
+            if name in costs:
+                raise problem(path, line, f"{name} is listed twice; keep one row for each cut")
+            if min(time_ms, powers_w.get(line, 0)) < 0:
+                raise problem(path, line, "a time or power is negative; correct it")
+            costs[name] = time_ms / 1000, powers_w.get(line)
     return costs
-
-
-def number(path: Path, row: Row, index: int | None) -> float:
-    text = row.cell(index)
-    if AMBIGUOUS.fullmatch(text):
-        raise InputError(
-            f"{path}, line {row.line}: the comma in {text} may mark decimals or thousands. "
-            f"Write {text.replace(',', '.')} or {text.replace(',', '')}."
-        )
-    try:
-        value = float(text.replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise InputError(f"{path}, line {row.line}: {text!r} is not a number of 0 or more, such as 12.5.")
-    return value
 
 
 def on_device(profile: Profile, path: Path) -> Profile:
     """The profile with a device's own time and power at every cut."""
+    timed = load_profile(path).model if path.suffix.lower() == ".json" else profile.model
+    if model_key(timed) != model_key(profile.model):
+        raise InputError(
+            f"workload.device_profile: {path} is of the model {timed}, but workload.model is "
+            f"{profile.model}. Run `splitbed profile` on the device with this model."
+        )
     costs = {name.casefold(): cost for name, cost in read_device_costs(path).items()}
     costs.setdefault(INPUT_CUT, (0.0, None))
     if missing := [name for name in profile.names if name.casefold() not in costs]:

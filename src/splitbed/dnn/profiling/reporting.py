@@ -6,8 +6,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from splitbed.dnn.profiling.comparison import WHOLE, Comparison, Option
+from splitbed.dnn.profiling.comparison import Comparison, Option
 from splitbed.dnn.profiling.profiles import save_profile
+from splitbed.dnn.profiling.trials import WHOLE
 from splitbed.world.profile import INPUT_CUT
 
 
@@ -18,7 +19,7 @@ def save_comparison(compared: Comparison, folder: Path) -> list[Path]:
     record = {"images": len(compared.labels), "options": [asdict(option) for option in options]}
     table.write_text(json.dumps(record, indent=1), encoding="utf-8")
     plot_options(options, compared.card.recipe.name, figure)
-    profiles = {folder / f"profile-{compared.names[codec]}.json": codec for codec in compared.codecs}
+    profiles = {folder / f"profile-{compared.names[codec]}.json": codec for codec in compared.names}
     for path, codec in profiles.items():
         save_profile(compared.profile(codec), path)
     return [table, figure, *profiles]

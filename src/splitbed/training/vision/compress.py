@@ -14,8 +14,8 @@ from splitbed.dnn.codecs.learned import CODEC_FILE, UNTRAINED_CUTS_USE, CodecCar
 from splitbed.dnn.datasets.imageset import Item
 from splitbed.dnn.datasets.labels import class_indices
 from splitbed.dnn.engine import Engine
-from splitbed.dnn.files import claim_folder, read_record, write_record
-from splitbed.dnn.models.card import Frozen, ModelCard
+from splitbed.dnn.files import Frozen, claim_folder, read_record, write_record
+from splitbed.dnn.models.card import ModelCard
 from splitbed.dnn.models.eager import stored_segments
 from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload

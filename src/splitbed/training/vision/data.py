@@ -13,8 +13,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from splitbed.dnn.datasets.imageset import Item, raise_listed, read_image_set
 from splitbed.dnn.files import digest
-from splitbed.dnn.images import read_image
-from splitbed.dnn.models.card import Preprocess, Shape
+from splitbed.dnn.images import Preprocess, read_image
+from splitbed.dnn.models.card import Shape
 from splitbed.errors import InputError
 
 # Of each class, when the set has no such split of its own.

@@ -19,9 +19,8 @@ def fast_precision(device: torch.device) -> torch.autocast:
     """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.autocast(
-        "cpu", torch.bfloat16, device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    )
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast("cpu", torch.bfloat16, native)
 
 
 def fast_layout(module: torch.nn.Module, shape: tuple[int, ...]) -> torch.memory_format:

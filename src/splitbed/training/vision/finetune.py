@@ -12,9 +12,10 @@ from torch import nn
 from torch.nn import functional
 
 from splitbed.dnn.datasets.imageset import Item, raise_listed
-from splitbed.dnn.files import claim_folder, write_record
+from splitbed.dnn.files import Frozen, claim_folder, write_record
+from splitbed.dnn.images import Preprocess
 from splitbed.dnn.models.building import head_name, load_model, replace_head
-from splitbed.dnn.models.card import SEEN_FILE, Frozen, Preprocess, Recipe
+from splitbed.dnn.models.card import SEEN_FILE, Recipe
 from splitbed.dnn.models.exporting import fingerprint, write_model_folder
 from splitbed.dnn.models.tracing import trace
 from splitbed.dnn.profiling.scoring import Estimate, share
@@ -114,6 +115,7 @@ def with_new_head(workload: Workload, classes: tuple[str, ...], name: str) -> tu
     # A central crop suits photos of objects, but a finding may lie at the edge of a scan.
     preprocess = recipe.preprocess.model_copy(update={"crop_fraction": None})
     changes = {"name": name, "classes": classes, "aliases": {}, "trained": True, "head_replaced": True}
+    changes["never_loaded"] = False
     return module, recipe.model_copy(update=changes | {"preprocess": preprocess})
 
 

@@ -13,7 +13,7 @@ from splitbed.dnn.codecs.learned import Learned
 from splitbed.dnn.codecs.payloads import HEADER, FeatureCodec
 from splitbed.dnn.engine import Engine
 from splitbed.dnn.images import normalise
-from splitbed.dnn.models.backends import OnnxGraph, Tensors
+from splitbed.dnn.models.graphs import OnnxGraph, Tensors
 from splitbed.training.vision.autoencoder import Exported, Part, export
 from splitbed.training.vision.data import disk_array
 
