@@ -11,6 +11,7 @@ import numpy as np
 
 from splitbed.agents.network import Singles
 from splitbed.control.api import Context, Floats, MigrationObservation
+from splitbed.scenario.model import Scenario
 
 MAX_CHOICES = 4
 """Staying, and moving to each of the three strongest cells."""
