@@ -42,21 +42,21 @@ RUN micromamba install -y -q -n base -c conda-forge --no-pyc python=3.11 pip; \
 
 FROM builder AS package
 COPY . /source
-# The twin, training and comparisons run on the host, so the image goes without their libraries.
+# Training and comparisons run on the host, so the image goes without their libraries.
 RUN cd /source; \
     pip install -q --no-cache-dir --no-deps --no-build-isolation --root-user-action=ignore --root /package .; \
     install -D -t /package/usr/local/bin services/with-net-admin; \
     install -D -m 644 -t /package/opt/splitbed/loadtest loadtest/*.py; \
     python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
 print(*project['dependencies'], *project['optional-dependencies']['load'], sep='\n')" \
-        | grep -vE '^(numba|matplotlib|tensorboardx)\b' | sort > /requirements.txt
+        | grep -vE '^(matplotlib|tensorboardx)\b' | sort > /requirements.txt
 
 FROM environment
 COPY --from=package /requirements.txt /opt/splitbed/
 # The largest libraries are compiled by importing them, which leaves out the parts that nothing uses.
 RUN pip install -q --no-cache-dir --no-compile --root-user-action=ignore -r /opt/splitbed/requirements.txt; \
     cd /opt/conda/lib/python3.11/site-packages; \
-    find pandas scipy networkx gevent -type d -name tests -prune -exec rm -rf {} +; \
+    find numba pandas scipy networkx gevent -type d -name tests -prune -exec rm -rf {} +; \
     python -m compileall -q -j 0 -x '/tests?/|^\./(torch|sympy|scipy|pandas|plotly|kubernetes|onnx|onnxruntime)/' .; \
     python -c "import kubernetes, onnx, onnxruntime, pandas, plotly.graph_objects, scipy.special"; \
     HF_HUB_DISABLE_XET=1 python -c "import timm; timm.create_model('resnet18.tv_in1k', pretrained=True)"; \

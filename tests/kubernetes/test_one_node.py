@@ -15,6 +15,8 @@ from splitbed.results.history import check_history
 from splitbed.results.loading import load_run
 from splitbed.runtimes.driver import directory
 from splitbed.runtimes.driver.client import ControlClient
+from splitbed.services.status import SwapRequest
+from splitbed.services.transport.messages import AgentChoice
 
 pytestmark = [pytest.mark.kind, pytest.mark.timeout(900)]
 
@@ -84,8 +86,7 @@ def test_a_namespaces_admin_runs_the_demo_which_migrates_and_holds_a_thousand_ta
     assert "may not resize pods" in cluster.splitbed("doctor", "--context=student")
     (tmp_path / "photos").mkdir()
     shutil.copy(PHOTOS / "chelsea.jpg", tmp_path / "photos/from-locust.jpg")
-    # The UEs cannot keep up with Locust, so its tasks queue until they are given up.
-    changes = ["time_scale=2", "workload.queue_limit=1000", "workload.give_up_s=25"]
+    changes = ["time_scale=2", "workload.queue_limit=1000", "workload.give_up_s=20"]
     options = ["--runtime=k8s", "--context=student", f"--out={tmp_path / 'run'}"]
     cluster.splitbed("up", "demo", *options, *(f"--set={change}" for change in changes))
     try:
@@ -93,6 +94,8 @@ def test_a_namespaces_admin_runs_the_demo_which_migrates_and_holds_a_thousand_ta
         client = ControlClient(listing.url, listing.token)
         first_nodes = {service.node for service in client.status().services}
         cluster.wait(lambda: {service.node for service in client.status().services} - first_nodes)
+        # The UEs alone cannot keep up with Locust, so its tasks queue until they are given up.
+        client.swap(SwapRequest("partition", AgentChoice("local")))
         load = f"--headless -u 6 -t 12 --rate-hz 20 --arrivals periodic --images {tmp_path / 'photos'}"
         with locusts.started(tmp_path, load) as locust:
             cluster.wait(lambda: open_tasks(client) > 1100)

@@ -118,6 +118,19 @@ def test_faults_reach_all_of_an_agents_processes(agent):
     wait_until_gone(pid)
 
 
+def test_a_command_spares_the_children_that_its_shell_left_it():
+    script = f"""
+from splitbed.runtimes.driver.orphans import leaving_no_process
+with leaving_no_process():
+    exec({DAEMON!r})
+"""
+    shell = ["sh", "-c", 'sleep 60 >&- & echo $!; exec "$0" -c "$1"', sys.executable, script]
+    helper, daemon = map(int, subprocess.run(shell, stdout=subprocess.PIPE, check=True).stdout.split())
+    wait_until_gone(daemon)
+    assert state(helper) == psutil.STATUS_SLEEPING
+    psutil.Process(helper).kill()
+
+
 @pytest.mark.parametrize("given", ["2G", "-1", "1.5", "64"])
 def test_a_wrong_memory_limit_is_named(given, monkeypatch):
     monkeypatch.setenv("SPLITBED_AGENT_MEMORY_MIB", given)

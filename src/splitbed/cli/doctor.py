@@ -30,11 +30,11 @@ def doctor(
     runtime = runtime or ("k8s" if context else "local")
     if runtime not in RUNTIMES:
         raise InputError(f"there is no runtime {runtime!r}; choose from {', '.join(RUNTIMES)}")
-    ruled_out = set()
+    ruled_out = set[str]()
     for finding in check_up(context):
         verdict = (f"{finding.verdict:<9}", _STYLES[finding.verdict])
         console.print(Text.assemble(f"{finding.subject:<9}", verdict, finding.text))
-        ruled_out.add(finding.runtime)
+        ruled_out.update(finding.rules_out)
     console.print(f"\nReady: {', '.join(name for name in RUNTIMES if name not in ruled_out)}")
     if runtime in ruled_out:
         raise InputError(f"the {runtime} runtime cannot run until the problems above are mended")

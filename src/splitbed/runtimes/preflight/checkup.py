@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,10 +12,11 @@ import psutil
 from kubernetes.client import VersionApi
 
 from splitbed.runtimes.docker import daemon
-from splitbed.runtimes.driver.testbed import Options
+from splitbed.runtimes.driver.testbed import LIVE_RUNTIMES, Options
 from splitbed.runtimes.kubernetes import access
 from splitbed.runtimes.kubernetes.cluster import FAILURES, Cluster, explain
 from splitbed.runtimes.local.testbed import LocalTestbed
+from splitbed.runtimes.preflight.home import state_problems
 from splitbed.services.network.tc import rate_command, root_commands
 
 _SAMPLE_S = 1.0
@@ -32,13 +33,15 @@ class Finding:
     subject: str
     verdict: Literal["ok", "note", "problem"]
     text: str
-    runtime: str = ""
-    """The runtime that a problem rules out."""
+    rules_out: Sequence[str] = ()
+    """The runtimes that cannot run with this problem."""
 
 
 def check_up(context: str | None) -> Iterator[Finding]:
     """CPU comes first, before the other checks use any."""
     yield spare_cpu(psutil.cpu_percent(_SAMPLE_S, percpu=True), usable_cores())
+    for problem in state_problems():
+        yield Finding("Home", "problem", problem, LIVE_RUNTIMES)
     yield from _verdicts(
         "Redis", "local", LocalTestbed.problems(Options()), "redis-server is installed, and recent enough."
     )
@@ -53,11 +56,11 @@ def check_up(context: str | None) -> Iterator[Finding]:
         try:
             yield from _cluster(access.connect(access.choose_context(context)))
         except FAILURES as error:
-            yield Finding("Cluster", "problem", f"It stopped answering: {explain(error)}", "k8s")
+            yield Finding("Cluster", "problem", f"It stopped answering: {explain(error)}", ["k8s"])
 
 
 def _verdicts(subject: str, runtime: str, problems: list[str], otherwise: str) -> list[Finding]:
-    return [Finding(subject, "problem", text, runtime) for text in problems] or [
+    return [Finding(subject, "problem", text, [runtime]) for text in problems] or [
         Finding(subject, "ok", otherwise)
     ]
 
@@ -88,7 +91,7 @@ def _tc() -> Finding:
     try:
         complaint = _try_in_container(shaping)
     except daemon.FAILURES as error:
-        return Finding("tc", "problem", f"Docker cannot run a container with NET_ADMIN: {error}", "docker")
+        return Finding("tc", "problem", f"Docker cannot run a container with NET_ADMIN: {error}", ["docker"])
     if complaint:
         cause = complaint.splitlines()[0]
         return Finding("tc", "note", f"Docker's kernel cannot shape links, so user space will ({cause})")
@@ -133,4 +136,4 @@ def _cluster(cluster: Cluster) -> Iterator[Finding]:
         yield Finding("Nodes", "ok", f"{len(free)} of {len(nodes)} take pods.")
     else:
         text = "Every node is tainted, cordoned or not ready. See `kubectl describe nodes`."
-        yield Finding("Nodes", "problem", text, "k8s")
+        yield Finding("Nodes", "problem", text, ["k8s"])
