@@ -73,7 +73,7 @@ from splitbed.dnn.engine import Engine
 from splitbed.dnn.workload import Workload, profile_for, workload_samples
 workload = Workload.model_validate_json(sys.argv[1])
 Engine(workload), profile_for(workload), workload_samples(workload)
-print("torch" in sys.modules)
+print(bool({"torch", "numba", "pandas"} & set(sys.modules)))
 """
     command = [sys.executable, "-c", script, export_workload(tiny(), tmp_path).model_dump_json()]
     assert subprocess.check_output(command, text=True) == "False\n"

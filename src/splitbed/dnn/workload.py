@@ -133,7 +133,7 @@ def export_workload(workload: Workload, folder: Path) -> Workload:
     """Copy all that a node needs into `folder`, so that it runs with no network and no cache."""
     folder = folder.resolve()
     profile = profile_for(workload)
-    if workload.profile and profile.codec == PAPER_CODEC:
+    if profile.codec == PAPER_CODEC and not codec_folder(workload.codec):
         raise InputError(
             f"workload.profile: {workload.profile} holds the costs of the MOCI paper's codec, but a live run "
             f"would send {workload.codec}. Run it in the twin, or remove this key."
@@ -150,13 +150,19 @@ def export_workload(workload: Workload, folder: Path) -> Workload:
         # Under the name that its profile gives it.
         changes["codec"] = str(folder / "codec" / profile.codec)
         copy_files(source, Path(changes["codec"]))
-    items = run_items(workload)
-    for item in items:
-        (folder / "images" / item.name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(item.path, folder / "images" / item.name)
-    changes["images"] = folder / "images" / ".labels.csv"
-    write_manifest(changes["images"], {f"./{item.name}": item.label for item in items})
+    # Locust always reads these. UEs have the built-in photos, where a manifest would make them load pandas.
+    manifest = export_images(run_items(workload), folder / "images")
+    changes["images"] = manifest if workload.images else None
     return workload.model_copy(update=changes)
+
+
+def export_images(items: list[Item], folder: Path) -> Path:
+    """Gives their manifest."""
+    for item in items:
+        (folder / item.name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(item.path, folder / item.name)
+    write_manifest(folder / ".labels.csv", {f"./{item.name}": item.label for item in items})
+    return folder / ".labels.csv"
 
 
 def copy_files(source: Path, target: Path, leave_out: str = ".*") -> None:
