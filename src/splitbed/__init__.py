@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # These load quickly and wherever an agent runs, so `from splitbed import *` gives them.
-_EVERYWHERE = {
+_LIGHT = {
     "Checkpoint": "agents.checkpoint",
     "load_checkpoint": "agents.checkpoint",
     "save_checkpoint": "agents.checkpoint",
@@ -83,8 +83,8 @@ _EVERYWHERE = {
     "PartitionView": "twin.views",
     "Profile": "world.profile",
 }
-# These are slow to load, or need libraries that the units' image goes without.
-_ON_THE_HOST = {
+# These are slow to load, and an agent needs none of them to decide.
+_HEAVY = {
     "Run": "results.loading",
     "Summary": "results.summary",
     "RunningTestbed": "runtimes.background",
@@ -96,9 +96,9 @@ _ON_THE_HOST = {
     "PartitionEnv": "twin.envs",
     "PartitionParallelEnv": "twin.envs",
 }
-_MODULES = _EVERYWHERE | _ON_THE_HOST
+_MODULES = _LIGHT | _HEAVY
 
-__all__ = list(_EVERYWHERE)
+__all__ = list(_LIGHT)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import json
 import os
@@ -173,6 +174,18 @@ def test_the_result_has_an_agents_first_error_and_the_agreement(tmp_path):
     assert re.search(r"flaky.py fell back on 1 of \d+ decisions. First: .*KeyError: 'absent'", said)
     assert re.search(r"agreement +([\d.]+% of the answers|not known)", said)
     assert re.search("valid +yes", said)
+
+
+def test_a_process_that_an_agent_starts_ends_with_the_command(tmp_path):
+    (tmp_path / "forking.py").write_text(
+        "import subprocess, splitbed\n"
+        f"subprocess.run('sleep 60 >/dev/null 2>&1 & echo $! > {tmp_path}/pid', shell=True)\n"
+        "class Stay(splitbed.MigrationAgent):\n"
+        "    def decide(self, observation): ...\n"
+    )
+    splitbed("validate", write_scenario(tmp_path), "--agent", f"migration={tmp_path / 'forking.py'}")
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert_gone([psutil.Process(int((tmp_path / "pid").read_text()))])
 
 
 def test_all_problems_are_named_before_anything_starts(tmp_path):

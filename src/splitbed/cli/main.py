@@ -1,5 +1,6 @@
 """Assembles the commands and turns known failures into exit codes."""
 
+import contextlib
 import errno
 import sys
 from typing import NoReturn
@@ -20,6 +21,7 @@ from splitbed.cli import (
     train,
 )
 from splitbed.errors import InputError, RunError
+from splitbed.runtimes.driver.orphans import leaving_no_process
 from splitbed.runtimes.preflight.home import home_problem
 
 _PANELS = {
@@ -48,8 +50,11 @@ _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def main() -> None:
+    # Agents are loaded in this process too, and what they start must end with it. `up` leaves a testbed.
+    tidily = contextlib.nullcontext() if sys.argv[1:2] == ["up"] else leaving_no_process()
     try:
-        app()
+        with tidily:
+            app()
     except InputError as error:
         _fail(2, *error.problems)
     except RunError as error:
