@@ -33,7 +33,9 @@ FORMATS: dict[FormatName, Format] = {
     "cabspotting": Format(
         "cabspotting", "latitude,longitude,fare,time", looks_like=r"^(-?[\d.]+\s+){2}[01]\s+\d{10}\s*$"
     ),
-    "g-nettrack": Format("G-NetTrack", "", "id=_,rate_kbps=DL_bitrate", signature=r"DL.bitrate\W+UL.bitrate"),
+    "g-nettrack": Format(
+        "G-NetTrack", "", "id=_,rate_kbps=DL_bitrate", signature=r"^(?=.*\bDL.bitrate\b).*\bUL.bitrate\b"
+    ),
     "geolife": Format(
         "GeoLife",
         "latitude,longitude,_,_,_,date,time",
@@ -52,7 +54,7 @@ FORMATS: dict[FormatName, Format] = {
         "NGSIM",
         "Vehicle_ID,Frame_ID,Total_Frames,Global_Time,Local_X,Local_Y,Global_X,Global_Y,...",
         "time=Frame_ID/10,id=Vehicle_ID,x_ft=Local_X,y_ft=Local_Y",
-        signature=r"Vehicle.ID\W+Frame.ID\W+Total.Frames",
+        signature=r"^(?=.*Frame.ID)(?=.*Total.Frames).*Local.X",
         looks_like=r"^\s*(\d+\s+){3}\d{13}(\s+-?[\d.]+){14}",
     ),
     "one": Format(

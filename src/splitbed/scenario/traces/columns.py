@@ -11,7 +11,7 @@ from splitbed.scenario.formats import FORMATS, Format
 from splitbed.scenario.source import COMMENT, head, problem, shown
 from splitbed.scenario.tables import Table, is_number, open_table, plain
 
-NOT_A_ROW = rf'{COMMENT.pattern}|(?i:"?(total|grand total|sum|average)"?[,;\t| ])'
+NOT_A_ROW = rf'{COMMENT.pattern}|(?i:"?(total|grand total|sum|average)"?[,;|\s])'
 _OWNER = "(ue|veh|vehicle|node|user|device|car|taxi|cab|bus|track|trip|person|agent|object)"
 _NOT_OWNER = "(cell|station|site|enb|tower|lane|edge|road|link|zone|seg|row|point|record|gr|val)"
 _PLACE = f"({_OWNER}|gps|site|location|position)"
@@ -103,6 +103,11 @@ class Layout:
 
     def problem(self, message: str) -> InputError:
         return problem(self.table.path, self.table.line, message)
+
+    def decimal_mark(self, indexes: list[int]) -> str:
+        """Degrees always tell it, since they have no thousands."""
+        degrees = [group[0].index for m in ("latitude", "longitude") for group in self.candidates(m)[:1]]
+        return self.table.decimal_mark([*indexes, *degrees], degrees)
 
     @property
     def one_device(self) -> bool:
@@ -207,7 +212,7 @@ def find_layout(path: Path, name: str | None, columns: str | None) -> Layout | N
 
     def is_row(cells: list[str]) -> bool:
         cells = cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
-        numbers = sum(map(is_number, cells))
+        numbers = sum(bool(re.match(r"\W?\d", cell)) for cell in cells)  # Dates count too.
         is_preamble = known and len(cells) in known.preamble
         return bool(order and not is_preamble and (numbers > 2 or (numbers and len(cells) == len(order))))
 

@@ -27,10 +27,11 @@ def _chunks(
     layout: Layout, times: list[int], name: Column | None
 ) -> Iterator[tuple["pd.DataFrame", str, Floats]]:
     """Chunks, each with the decimal mark and its rows' two coordinates."""
-    assert layout.coordinates is not None
+    if not (layout.table.first_row and layout.coordinates):
+        raise layout.problem(f"{layout.owner}_x or {layout.owner}_y is missing; export both")
     table, columns = layout.table, [column for column in map(layout.find, layout.coordinates) if column]
     places = [column.index for column in columns]
-    mark = table.decimal_mark([*times, *places], places if "latitude" in layout.coordinates else ())
+    mark = layout.decimal_mark([*times, *places])
     for chunk in table.chunks([*times, *places, *([name.index] if name else [])]):
         if name and not all(chunk[name.index].tolist()):
             # SUMO writes a row for a step in which nobody is about.

@@ -86,10 +86,17 @@ def read_table_rates(layout: Layout) -> RateTrace:
     duration = layout.find("duration") if "duration" in layout.given or not clock.columns else None
     numeric, parts = [column for column in (duration, amount) if column], []
     indexes = [*([] if duration else clock.columns), *(column.index for column in numeric)]
-    mark = table.decimal_mark(indexes)
+    mark = layout.decimal_mark(indexes)
     for chunk in table.chunks(indexes):
         numbers = [table.numbers(chunk[column.index], mark) * column.scale for column in numeric]
         parts.append(np.array([chunk.index, *([] if duration else [clock.seconds(chunk, mark)]), *numbers]))
+    if layout.coordinates and (name := layout.find("id")):
+        devices = {text for chunk in table.chunks([name.index]) for text in chunk[name.index].tolist()}
+        if 1 < len(devices) < sum(part.shape[1] for part in parts):
+            remedy = f"keep the rows of one, or join them with {advice('id=_')}"
+            raise layout.problem(
+                f"{name.name} names {len(devices)} devices, but a link has one rate; {remedy}"
+            )
     rows = np.concatenate(parts, axis=1)
     if layout.one_device and not duration:
         rows = rows[:, np.argsort(rows[1], kind="stable")]  # A phone's clock may step back.
