@@ -162,7 +162,7 @@ def test_columns_by_position_and_by_name(text, options, expected, inspect):
         (CABS * 2, "--format cabspotting", ":3: time turns back"),
         (CABS.replace("60.001", "n/a"), "--format cabspotting", ":1: latitude is 'n/a'"),
         ("lat,lon\n", "--standing", "no rows"),
-        (SUMO_CSV.replace("person_y", "slope"), "", "person_y is missing"),
+        (SUMO_CSV.replace("person_y", "slope"), "", "column is missing"),
         ("t,ue,x,y,r\n0,a,0,0,1\n0,b,9,0,5\n1,a,5,0,1\n", "--columns rate=r", "names 2 devices"),
         (HIGHD, "--columns time=frames", "no column is headed 'frames'"),
         (HIGHD, "--columns time=frame/0", "does not fit"),

@@ -70,6 +70,7 @@ def test_mahimahi_counts_every_packet_of_a_repeated_time(write, rates_of):
         "0,1.5\n0.5, 0\n\n2,3",
         "0;1,5\n0,5;0\n2;3\n",
         'Bus ride\n"0"\t"1,5"\n"0,5"\t"0"\n"2"\t"3"\n',
+        "Bus 12\n\n0 1.5\n0.5 0\n2 3\n",
         "# seconds Mbit/s\n0 1.5\n0.5 0\n2 3\n",
         "Throughput (kbit/s),cell,time_ms\n1500,a,0\n0,a,500\n3000,b,2000\n",
         "time,rate_kBps\n0,187.5\n0.5,0\n2,375\n",

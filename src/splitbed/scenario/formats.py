@@ -24,10 +24,11 @@ class Format:
     """One that only suggests it."""
     preamble: tuple[int, ...] = ()
     """Lines of this many values above the rows are not rows."""
-    owners: tuple[str, ...] = ("",)
+    owners: tuple[str, ...] = ()
     """Prefixes of headings. Each has its own set of columns."""
 
 
+PLAIN_TABLE = Format("CSV")
 _SUMO_OWNERS = ("vehicle", "person")
 FORMATS: dict[FormatName, Format] = {
     "cabspotting": Format(

@@ -198,5 +198,5 @@ def _separators(line: str) -> Sequence[str]:
     """The likeliest first. Commas may be decimal marks, and spaces part of a name."""
     words = line.split()
     if len(words) > 1 and all(is_number(word) and word[-1] != "," for word in words[:20]):
-        return "\t" if "\t" in line and re.search(r"\d \d{3}\b", line) else " "
+        return "\t" if "\t" in line and re.search(r"\d[^\S\t]\d{3}\b", line) else " "
     return [*(mark for mark in _SEPARATORS[:-1] if mark in line), ",", " "]

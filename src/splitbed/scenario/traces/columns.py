@@ -2,16 +2,18 @@
 
 import re
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from splitbed.errors import InputError
-from splitbed.scenario.formats import FORMATS, Format
+from splitbed.scenario.formats import FORMATS, PLAIN_TABLE, Format
 from splitbed.scenario.source import COMMENT, head, problem, shown
 from splitbed.scenario.tables import Table, is_number, open_table, plain
 
 NOT_A_ROW = rf'{COMMENT.pattern}|(?i:"?(total|grand total|sum|average)"?[,;|\s])'
+_MAX_COLUMNS = 1_000
+_CLOCKS = ("time", "date", "duration")
 _OWNER = "(ue|veh|vehicle|node|user|device|car|taxi|cab|bus|track|trip|person|agent|object)"
 _NOT_OWNER = "(cell|station|site|enb|tower|lane|edge|road|link|zone|seg|row|point|record|gr|val)"
 _PLACE = f"({_OWNER}|gps|site|location|position)"
@@ -62,30 +64,36 @@ class Column:
 @dataclass(frozen=True, eq=False)
 class Layout:
     table: Table
-    format: Format | None
-    given: Given
-    owner: str = ""
+    format: Format = PLAIN_TABLE
+    given: Given = field(default_factory=dict)
+    part: int = 0
+    """Which of the `owners` to read."""
+
+    @cached_property
+    def owners(self) -> list[str]:
+        return [owner for owner in self.format.owners if self.table.column(f"{owner}_id") is not None]
+
+    @cached_property
+    def _headings(self) -> dict[int, str]:
+        """By column number, without those of other owners."""
+        others = tuple(self.owners[: self.part] + self.owners[self.part + 1 :])
+        return {
+            index: name for index, name in enumerate(self.table.names) if not plain(name).startswith(others)
+        }
+
+    def _key(self, heading: str) -> str:
+        return re.sub(f"^({'|'.join(self.owners)})", "", plain(heading))
 
     def candidates(self, meaning: str) -> list[list[Column]]:
         """The columns that may have this meaning, in groups, the surest first."""
-        names = {index: name for index, name in enumerate(self.table.names) if self._is_owned(name)}
-        if meaning in self.given:
-            heading, scale = self.given[meaning]
-            found = [i for i, name in names.items() if heading != "_" and self.key(name) == self.key(heading)]
-            return (
-                [[Column(i, names[i], scale or _unit(names[i], meaning)[1] or 1) for i in found]]
-                if found
-                else []
-            )
-        units = {index: _unit(name, meaning) for index, name in names.items()}
-        groups = (
-            [
-                Column(i, names[i], scale or 1)
-                for i, (name, scale) in units.items()
-                if re.fullmatch(pattern, name)
-            ]
-            for pattern in _MEANINGS[meaning][1]
-        )
+        heading, given_scale = self.given.get(meaning, (None, None))
+        patterns = _MEANINGS[meaning][1] if heading is None else [self._key(heading)] * (heading != "_")
+        groups: list[list[Column]] = [[] for _ in patterns]
+        for index, name in self._headings.items():
+            word, scale = _unit(name, meaning)
+            for pattern, group in zip(patterns, groups, strict=True):
+                if re.fullmatch(pattern, word if heading is None else self._key(name)):
+                    group.append(Column(index, name, given_scale or scale or 1))
         return list(filter(None, groups))
 
     def find(self, meaning: str) -> Column | None:
@@ -95,12 +103,6 @@ class Layout:
             raise self.problem(f"{cause}; choose one, as with {advice(f'{meaning}={columns[0].name}')}")
         return columns[0] if columns else None
 
-    def key(self, heading: str) -> str:
-        return re.sub(f"^({'|'.join(self.format.owners) if self.format else ''})", "", plain(heading))
-
-    def _is_owned(self, heading: str) -> bool:
-        return plain(heading).removeprefix(self.owner) == self.key(heading)
-
     def problem(self, message: str) -> InputError:
         return problem(self.table.path, self.table.line, message)
 
@@ -108,6 +110,10 @@ class Layout:
         """Degrees always tell it, since they have no thousands."""
         degrees = [group[0].index for m in ("latitude", "longitude") for group in self.candidates(m)[:1]]
         return self.table.decimal_mark([*indexes, *degrees], degrees)
+
+    @property
+    def geographic(self) -> bool:
+        return self.coordinates == ("latitude", "longitude")
 
     @property
     def one_device(self) -> bool:
@@ -130,9 +136,6 @@ class Layout:
         return next(filter(self.candidates, meanings), None) if any(map(self.candidates, _CLOCKS)) else None
 
 
-_CLOCKS = ("time", "date", "duration")
-
-
 def advice(value: str, option: str = "columns") -> str:
     return f"--{option} {shlex.quote(value)} (`{option}` in a scenario)"
 
@@ -151,9 +154,8 @@ def _unit(heading: str, meaning: str) -> tuple[str, float | None]:
     # Letter case matters twice: it splits timeMs, and it tells MB/s from Mb/s.
     heading = re.sub(r"B(?=ps|/s)", "byte", re.sub(r"(?<=[a-z])(?=Ms$)", " ", heading)).lower()
     words = re.findall(r"[a-z0-9]+", re.sub(r"(/|[ _]per[ _])s(ec(ond)?)?\b", "ps", heading)) or [""]
-    scale = next(
-        (scale for unit, scale in _MEANINGS[meaning][0].items() if re.fullmatch(unit, words[-1])), None
-    )
+    units = _MEANINGS[meaning][0]
+    scale = next((units[unit] for unit in units if re.fullmatch(unit, words[-1])), None)
     return "".join((scale and words[:-1]) or words), scale
 
 
@@ -168,14 +170,12 @@ def _parse(path: Path, columns: str) -> tuple[list[str], Given]:
         if word in ("_", "..."):
             continue
         meaning = next(
-            (m for m, (_, names) in _MEANINGS.items() if re.fullmatch(f"{m}|{names[0]}", _unit(word, m)[0])),
-            None,
+            (m for m in _MEANINGS if re.fullmatch(f"{m}|{_MEANINGS[m][1][0]}", _unit(word, m)[0])), ""
         )
-        if meaning is None or meaning in given or not by or bool(headings) == ("=" in columns):
-            forms = "write them all by position, as in time,_,x,y, or all by name, as in time=frame/25,id=car"
-            raise problem(
-                path, None, f"columns: {shown(text)} does not fit; {forms}, using {', '.join(_MEANINGS)}"
-            )
+        if not meaning or meaning in given or not by or bool(headings) == ("=" in columns):
+            forms = "all by position, as in time,_,x,y, or all by name, as in time=frame/25,id=car"
+            remedy = f"name {', '.join(_MEANINGS)}: {forms}"
+            raise problem(path, None, f"columns: {shown(text)} does not fit; {remedy}")
         scale = _unit(word, meaning)[1]
         if entry["by"]:
             scale = (scale or 1) * (by if entry["sign"] == "*" else 1 / by)
@@ -186,49 +186,50 @@ def _parse(path: Path, columns: str) -> tuple[list[str], Given]:
 def find_layout(path: Path, name: str | None, columns: str | None) -> Layout | None:
     """None if nothing tells the columns apart."""
     text = "".join(head(path))
+    named = [known for key, known in FORMATS.items() if key == name]
     declared = [f for f in FORMATS.values() if f.signature and re.search(f"(?im){f.signature}", text)]
-    known = next((f for key, f in FORMATS.items() if key == name), None) or next(iter(declared), None)
-    given, (headings, own) = _parse(path, known.columns if known else "")[1], _parse(path, columns or "")
-    given = {} if headings else given
+    known = [*named, *declared, PLAIN_TABLE][0]
+    positions, own = _parse(path, columns or "")
+    given = {} if positions else _parse(path, known.columns)[1]
+    order = positions or (known.headings.split(",") if known.headings else [])
     for meaning, (heading, scale) in own.items():
         # A format's units hold for its other columns too, as with UL_bitrate for DL_bitrate.
-        kept = given.get(meaning, ("", None))[1] if meaning != "time" else None
+        kept = given[meaning][1] if meaning in given and meaning != "time" else None
         given[meaning] = heading, scale or _unit(heading, meaning)[1] or kept
 
-    def layout(table: Table) -> Layout:
-        owners = [
-            o for o in (known.owners if known else ()) if any(plain(n).startswith(o) for n in table.names)
-        ]
-        return Layout(table, known, given, owners[0] if owners else "")
-
     def is_header(cells: list[str]) -> bool:
-        if headings or (known and known.headings and not known.signature) or any(map(is_number, cells[:2])):
+        if (
+            positions
+            or (order and not known.signature)
+            or cells[_MAX_COLUMNS:]
+            or any(map(is_number, cells[:2]))
+        ):
             return False
-        found = layout(Table(path, "", 0, cells, True, cells, ""))
-        is_sentence = " ".join(cells) in text and 2 * sum(bool(found.candidates(m)) for m in _MEANINGS) < len(
-            cells
-        )
-        return bool(found.coordinates or found.rate) and (bool(own) or not is_sentence)
+        found = Layout(Table(path, "", 0, cells, True, cells, ""), known, given)
+        if not (found.coordinates or found.rate):
+            return False
+        may_be_a_title = " ".join(cells) in text and not own
+        return not may_be_a_title or 2 * sum(map(bool, map(found.candidates, _MEANINGS))) >= len(cells)
 
     def is_row(cells: list[str]) -> bool:
-        cells = cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
+        width = max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
         numbers = sum(bool(re.match(r"\W?\d", cell)) for cell in cells)  # Dates count too.
-        is_preamble = known and len(cells) in known.preamble
-        return bool(order and not is_preamble and (numbers > 2 or (numbers and len(cells) == len(order))))
+        return (
+            bool(order and numbers) and width not in known.preamble and (numbers > 2 or width == len(order))
+        )
 
-    order = headings or (known.headings.split(",") if known and known.headings else [])
-    table = open_table(path, is_header, is_row, NOT_A_ROW)
-    if table is None:
+    if (table := open_table(path, is_header, is_row, NOT_A_ROW)) is None:
         return None
-    if not table.headed:
-        if any(table.cells[len(order) :]) and order[-1] != "...":
-            cause = f"{len(table.cells)} values for the {len(order)} columns {','.join(order)}"
-            raise problem(path, table.line, f"{cause}; list them all in `columns`, with _ for one to skip")
-        table = replace(table, names=order + ["_"] * (len(table.cells) - len(order)))
-    found = layout(table)
-    for meaning, (heading, _) in given.items():
-        if heading != "_" and meaning in own and not found.candidates(meaning):
-            raise found.problem(
-                f"no column is headed {shown(heading)}; choose from {', '.join(table.names[:30])}"
-            )
+    found = Layout(table if table.headed else with_headings(table, order), known, given)
+    for meaning, (heading, _) in own.items():
+        if heading != "_" and not found.candidates(meaning):
+            choices = ", ".join(found.table.names[:30])
+            raise found.problem(f"no column is headed {shown(heading)}; choose from {choices}")
     return found
+
+
+def with_headings(table: Table, headings: list[str]) -> Table:
+    if any(table.cells[len(headings) :]) and headings[-1] != "...":
+        cause = f"{len(table.cells)} values for the {len(headings)} columns {','.join(headings)}"
+        raise problem(table.path, table.line, f"{cause}; list them all in `columns`, with _ for one to skip")
+    return replace(table, names=headings + ["_"] * (len(table.cells) - len(headings)))

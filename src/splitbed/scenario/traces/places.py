@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from splitbed.scenario.source import problem, shown
-from splitbed.scenario.tables import is_number, plain
+from splitbed.scenario.tables import plain
 from splitbed.scenario.traces.clock import MOMENT, Clock
 from splitbed.scenario.traces.collect import MAX_TRACKS, Collector
 from splitbed.scenario.traces.columns import Column, Layout, advice, likely_format
@@ -28,7 +28,7 @@ def _chunks(
 ) -> Iterator[tuple["pd.DataFrame", str, Floats]]:
     """Chunks, each with the decimal mark and its rows' two coordinates."""
     if not (layout.table.first_row and layout.coordinates):
-        raise layout.problem(f"{layout.owner}_x or {layout.owner}_y is missing; export both")
+        raise layout.problem("a coordinate's column is missing; export both")
     table, columns = layout.table, [column for column in map(layout.find, layout.coordinates) if column]
     places = [column.index for column in columns]
     mark = layout.decimal_mark([*times, *places])
@@ -48,65 +48,51 @@ def _chunks(
             yield chunk, mark, np.column_stack(numbers)
 
 
-def _collect(layout: Layout, name: Column | None, collector: Collector) -> None:
-    clock = Clock(layout)
-    prefix = "person " if layout.owner == "person" else ""  # A person and a vehicle may share an id.
-    for chunk, mark, points in _chunks(layout, clock.columns, name):
-        times_s = clock.seconds(chunk, mark) if clock.columns else np.full(len(chunk), np.nan)
-        samples = np.column_stack([chunk.index, times_s, points])
-        for text, rows in (chunk.groupby(name.index, sort=False).indices if name else {"1": ...}).items():
-            if name and not str(text).strip():
-                raise problem(
-                    layout.table.path, int(samples[rows][0, 0]), f"{name.name} is empty; fill it in"
-                )
-            collector.add(prefix + " ".join(str(text).split()), samples[rows].ravel().tolist())
-
-
-def _tracks(layout: Layout, name: Column | None, geographic: bool) -> list[Track]:
-    collector = Collector(layout.table.path, geographic)
-    owners = [
-        o for o in (layout.format.owners if layout.format else ()) if o and layout.table.column(f"{o}id")
-    ]
-    _collect(layout, name, collector)
-    for other in (replace(layout, owner=owner) for owner in owners if owner != layout.owner):
-        _collect(other, other.find("id"), collector)
+def _tracks(layout: Layout) -> list[Track]:
+    path = layout.table.path
+    collector = Collector(path, layout.geographic)
+    for part, owner in enumerate(layout.owners or [""]):
+        layout = replace(layout, part=part)
+        clock, name = Clock(layout), layout.find("id")
+        prefix = "person " if owner == "person" else ""  # A person and a vehicle may share an id.
+        for chunk, mark, points in _chunks(layout, clock.columns, name):
+            times_s = clock.seconds(chunk, mark) if clock.columns else np.full(len(chunk), np.nan)
+            samples = np.column_stack([chunk.index, times_s, points])
+            for text, rows in (chunk.groupby(name.index, sort=False).indices if name else {"1": ...}).items():
+                if name and not str(text).strip():
+                    raise problem(path, int(samples[rows][0, 0]), f"{name.name} is empty; fill it in")
+                collector.add(prefix + " ".join(str(text).split()), samples[rows].ravel().tolist())
     if layout.one_device:
         return collector.tracks()
-    remedy = (
-        f"name the column that tells devices apart, or `_` if there is one device, with {advice('id=NAME')}"
-    )
+    remedy = f"name the column that tells devices apart with {advice('id=NAME')}, or give id=_ for one device"
     return collector.tracks(remedy, unnamed=name is None)
 
 
 def read_table_tracks(layout: Layout) -> TrackFile:
-    table, name = layout.table, layout.find("id")
-    timed, geographic = bool(Clock(layout).columns), layout.coordinates == ("latitude", "longitude")
+    name, timed = layout.find("id"), bool(Clock(layout).columns)
     if not timed and "time" not in layout.given:
         _refuse_unnamed_times(layout)
-    tracks = _tracks(layout, name, geographic)
-    is_row_number = (
-        all(len(track.times_s) == 1 for track in tracks) and len({t.times_s[0] for t in tracks}) > 1
-    )
-    if name and len(tracks) > 2 and is_row_number and "id" not in layout.given and not layout.format:
-        others = {column for group in layout.candidates("id") for column in group} - {name}
+    tracks = _tracks(layout)
+    single_points = len(tracks) > 2 and all(len(track.times_s) == 1 for track in tracks)
+    if name and "id" not in layout.given and single_points and len({t.times_s[0] for t in tracks}) > 1:
+        others = {column.name for group in layout.candidates("id") for column in group} - {name.name}
         if len(others) != 1:
-            remedy = f"if it only numbers the rows, give {advice('id=_')}; to keep it, give id={name.name}"
+            remedy = f"if it only numbers the rows, give {advice('id=_')}, or id= the column of the devices"
             raise layout.problem(f"every row has its own {name.name}; {remedy}")
-        tracks = _tracks(layout, others.pop(), geographic)
-    found = TrackFile(layout.format.title if layout.format else "CSV", tracks, geographic, come_and_go=timed)
-    if geographic or layout.in_metres:
+        tracks = _tracks(replace(layout, given=layout.given | {"id": (others.pop(), None)}))
+    return _settled(layout, TrackFile(layout.format.title, tracks, layout.geographic, come_and_go=timed))
+
+
+def _settled(layout: Layout, found: TrackFile) -> TrackFile:
+    if layout.geographic or layout.in_metres:
         return found
-    if not layout.owner:
-        return settle_plane(table.path, table.line, found, _plane_remedy(layout))
-    speed = table.column(f"{layout.owner}speed")
-    speeds = [] if speed is None else next(table.chunks([speed]))[speed].str.replace(",", ".").tolist()
-    stated_mps = max(map(float, filter(is_number, speeds)), default=0)
-    return settle_plane(table.path, table.line, found, _plane_remedy(layout), stated_mps)
-
-
-def _plane_remedy(layout: Layout) -> str:
+    table, stated_mps = layout.table, 0.0
+    if (speed := table.column(*(f"{owner}_speed" for owner in layout.owners))) is not None:
+        cells = next(table.chunks([speed]))[speed]
+        stated_mps = table.numbers(cells[cells != ""], table.decimal_mark([speed])).max(initial=0)
     x, y = (layout.candidates(meaning)[0][0].name for meaning in "xy")
-    return f"say so, as with {advice(f'longitude={x},latitude={y}')}, or give x_m={x},y_m={y} for metres"
+    remedy = f"say so, as with {advice(f'longitude={x},latitude={y}')}, or give x_m={x},y_m={y} for metres"
+    return settle_plane(table.path, table.line, found, remedy, stated_mps)
 
 
 def _refuse_unnamed_times(layout: Layout) -> None:
@@ -114,23 +100,20 @@ def _refuse_unnamed_times(layout: Layout) -> None:
     for heading, cell in zip(layout.table.names, layout.table.first_row, strict=True):
         counts = _COUNTER.fullmatch(plain(heading))
         if heading != "_" and (counts or MOMENT.fullmatch(cell) or _UNIX_TIME.fullmatch(cell)):
-            how = f"time={heading}/25" if counts else f"time={heading}"
-            remedy = f"give {advice(how)}{', with the number in a second in place of 25' if counts else ''}"
-            cause = f"no column is headed time, but {shown(heading)} may hold it"
-            raise layout.problem(
-                f"{cause}; {likely_format(layout.table.path)}{remedy}, or time=_ if it does not"
+            remedy = (
+                advice(f"time={heading}/25") + " for 25 a second" if counts else advice(f"time={heading}")
             )
+            remedy = f"{likely_format(layout.table.path)}give {remedy}, or time=_ if it does not"
+            raise layout.problem(f"no column is headed time, but {shown(heading)} may hold it; {remedy}")
 
 
 def read_table_sites(layout: Layout) -> Sites:
-    path, geographic, parts = layout.table.path, layout.coordinates == ("latitude", "longitude"), []
+    path, parts = layout.table.path, []
     for chunk, _, points in _chunks(layout, [], None):
         parts.append(np.column_stack([chunk.index, points]))
         if sum(map(len, parts)) > MAX_TRACKS:
             raise problem(path, chunk.index[-1], f"over {MAX_TRACKS:,} places; export a smaller area")
     lines, points = np.hsplit(np.concatenate(parts), [1])
-    check_places(path, lines[:, 0], points, geographic)
-    if not (geographic or layout.in_metres):
-        everyone = TrackFile("CSV", [Track("", lines[:, 0], points, layout.table.line, timed=False)])
-        settle_plane(path, layout.table.line, everyone, _plane_remedy(layout))
-    return Sites(points, lines[:, 0].astype(int).tolist(), geographic)
+    check_places(path, lines[:, 0], points, layout.geographic)
+    _settled(layout, TrackFile("CSV", [Track("", lines[:, 0], points, layout.table.line, timed=False)]))
+    return Sites(points, lines[:, 0].astype(int).tolist(), layout.geographic)

@@ -63,10 +63,10 @@ def driven(path: Path, track: Track, speed_mps: float | None, start_s: float = 0
     if track.timed:
         return track
     if speed_mps is None and len(track.points) > 1:
-        times = f"if a column holds them, name it with {advice('time=NAME')}"
-        route = "for a route, give --speed (`speed_mps`)"
-        users = "for a table with one standing UE on each row, give --standing (`standing: true`)"
-        raise problem(path, track.line, f"the points have no times; {times}; {route}; {users}")
+        route = "for a route, give --speed (`speed_mps` in a scenario)"
+        users = "if each row of a table is a UE that stands still, give --standing (`standing: true`)"
+        times = f"if a column holds the times, name it with {advice('time=NAME')}"
+        raise problem(path, track.line, f"the points have no times; {route}; {users}; {times}")
     times_s = start_s + np.append(0, np.cumsum(steps_m(track.points, False))) / (speed_mps or 1)
     moved = np.diff(times_s, prepend=-np.inf) > 0
     return replace(track, times_s=times_s[moved], points=track.points[moved], timed=True)

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from splitbed.scenario.formats import PLAIN_TABLE
 from splitbed.scenario.source import MAX_POINTS, content_lines, problem, shown, text_lines, too_many_points
 from splitbed.scenario.traces.clock import Clock
 from splitbed.scenario.traces.columns import Layout, advice
@@ -120,7 +121,7 @@ def read_table_rates(layout: Layout) -> RateTrace:
         step = np.maximum.accumulate(np.where(np.diff(edges_s) > 0, np.arange(len(values)), 0))
         values = np.bincount(step, values, len(values)) / np.maximum(np.diff(edges_s), 1e-12)
     late = lines if duration or layout.rate == "bytes" else np.append(lines[1:], lines[-1])
-    title = layout.format.title if layout.format else "seconds Mbit/s"
+    title = "seconds Mbit/s" if layout.format is PLAIN_TABLE else layout.format.title
     return _checked(table.path, title, np.array([lines, late], int), edges_s - edges_s[0], values)
 
 

@@ -9,7 +9,14 @@ import numpy as np
 from splitbed.errors import InputError
 from splitbed.scenario.source import head, problem, shown
 from splitbed.scenario.tables import is_number, open_table, split
-from splitbed.scenario.traces.columns import NOT_A_ROW, Layout, advice, find_layout, likely_format
+from splitbed.scenario.traces.columns import (
+    NOT_A_ROW,
+    Layout,
+    advice,
+    find_layout,
+    likely_format,
+    with_headings,
+)
 from splitbed.scenario.traces.data import RateTrace, Sites, Track, TrackFile
 from splitbed.scenario.traces.markup import read_markup
 from splitbed.scenario.traces.movements import read_bonnmotion, read_ns2
@@ -105,8 +112,8 @@ def _read_bare_numbers(path: Path, text: str) -> Layout | TrackFile | RateTrace:
         raise problem(path, table.line - 1, f"{cause}; {_NAME_THEM}")
     if width == 1:
         return read_mahimahi(path)
-    if width == 2 and (layout := find_layout(path, None, "time,rate")):
-        return layout
+    if width == 2:
+        return Layout(with_headings(table, ["time", "rate"]))
     if table.separator == " ":
         return read_bonnmotion(path, with_height=text.startswith("#3D"))
     raise problem(path, table.line, f"no header names the columns; {_NAME_THEM}")
