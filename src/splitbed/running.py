@@ -1,6 +1,6 @@
 """The functions of the Python API that run scenarios and read their results.
 
-They import what they need when called, because an agent's file may import them where that is missing.
+They import what they need when called, so that `from splitbed import *` is quick and works in a container.
 """
 
 import contextlib
@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from splitbed.errors import InputError
 
 if TYPE_CHECKING:
     from splitbed.agents.loading import AnyAgent
@@ -25,8 +27,8 @@ def run(
     scenario: "Source",
     *,
     runtime: str = "local",
-    agents: Mapping[str, Agent] = {},
-    overrides: Mapping[str, Any] = {},
+    agents: Mapping[str, Agent] | None = None,
+    overrides: Mapping[str, Any] | None = None,
     seed: int | None = None,
     duration_s: float | None = None,
     out: str | Path | None = None,
@@ -88,8 +90,8 @@ def start(
     scenario: "Source",
     *,
     runtime: str = "local",
-    agents: Mapping[str, Agent] = {},
-    overrides: Mapping[str, Any] = {},
+    agents: Mapping[str, Agent] | None = None,
+    overrides: Mapping[str, Any] | None = None,
     seed: int | None = None,
     duration_s: float | None = None,
     out: str | Path | None = None,
@@ -138,8 +140,11 @@ def _folder(out: str | Path | None) -> Path | None:
 
 
 def _changes(
-    agents: Mapping[str, Agent], overrides: Mapping[str, Any], **given: float | None
+    agents: Mapping[str, Agent] | None, overrides: Mapping[str, Any] | None, **given: float | None
 ) -> dict[str, Any]:
+    agents, overrides = agents or {}, overrides or {}
+    if not (isinstance(agents, Mapping) and isinstance(overrides, Mapping)):
+        raise InputError('agents and overrides are dicts, as in agents={"offload": "cloud"}')
     chosen = {f"agents.{slot}": agent for slot, agent in agents.items()}
     return {**overrides, **chosen, **{key: value for key, value in given.items() if value is not None}}
 

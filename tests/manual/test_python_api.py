@@ -146,6 +146,8 @@ def test_a_saved_run_of_a_class_is_not_repeated_with_a_namesake():
         ({"agents": {"partition": Greedy}, "runtime": "local"}, "'FILE.py:Greedy'"),
         ({"runtime": "local", "save": False}, "save=False"),
         ({"runtime": "local", "overheads": splitbed.Overheads()}, "overheads"),
+        ({"agents": {"partition": Greedy(None)}}, "the class Greedy itself"),
+        ({"agents": "greedy"}, "are dicts"),
         ({"seed": -1}, "seed"),
         ({"scenario": None}, "scenario"),
     ],

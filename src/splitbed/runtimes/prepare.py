@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from splitbed.agents.loading import AnyAgent, find_agent, make_agent
+from splitbed.control.api import Agent
 from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
 from splitbed.scenario.document import Document
@@ -60,6 +61,10 @@ def _agent_classes(source: Source, overrides: Mapping[str, Any]) -> dict[Slot, t
     section = overrides.get("agents", source.get("agents") if isinstance(source, Mapping) else None)
     written = section if isinstance(section, Mapping) else {}
     chosen = {slot: overrides.get(f"agents.{slot}", written.get(slot)) for slot in SLOTS}
+    for slot, choice in chosen.items():
+        if isinstance(choice, Agent):
+            name = type(choice).__name__
+            raise InputError(f"agents.{slot}: give the class {name} itself; each run makes its own instance")
     return {slot: choice for slot, choice in chosen.items() if isinstance(choice, type)}
 
 
