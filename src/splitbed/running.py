@@ -67,10 +67,8 @@ def run(
     if not save and (runtime != "twin" or out is not None):
         problems.append('save=False needs runtime="twin", and takes no out')
     changes = _changes(agents, overrides, seed=seed, duration_s=duration_s)
-    prepared, overheads = (
-        _prepare(scenario, changes, runtime, context, problems),
-        overheads or DEFAULT_OVERHEADS,
-    )
+    prepared = _prepare(scenario, changes, runtime, context, problems)
+    overheads = overheads or DEFAULT_OVERHEADS
     if save:
         ended = load_run(
             run_scenario(prepared, runtime, folder, context=context, report=report, overheads=overheads)
@@ -165,4 +163,7 @@ def _warn(ended: "Run", stacklevel: int) -> None:
     summary = ended.summary
     not_valid = [] if summary.valid else ["The run is not valid.", *summary.invalid_because]
     if sentences := not_valid + agent_troubles(summary.stretches):
-        warnings.warn(" ".join(sentences), stacklevel=stacklevel)
+        # Python shows a text once, so each run of a loop names itself.
+        warnings.warn(
+            f"{summary.scenario}, seed {summary.seed}: {' '.join(sentences)}", stacklevel=stacklevel
+        )

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -186,6 +187,16 @@ def test_a_process_that_an_agent_starts_ends_with_the_command(tmp_path):
     splitbed("validate", write_scenario(tmp_path), "--agent", f"migration={tmp_path / 'forking.py'}")
     with contextlib.suppress(psutil.NoSuchProcess):
         assert_gone([psutil.Process(int((tmp_path / "pid").read_text()))])
+
+
+def test_an_error_does_not_repeat_the_token_of_a_pasted_address(monkeypatch):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("SPLITBED_URL", f"http://127.0.0.1:{not_listening.getsockname()[1]}/#hush")
+        monkeypatch.setenv("SPLITBED_TOKEN", "hush")
+        output = splitbed("status", expect=1)
+    assert "does not answer" in output
+    assert "hush" not in output
 
 
 def test_all_problems_are_named_before_anything_starts(tmp_path):

@@ -13,7 +13,7 @@ import splitbed
 from splitbed.runtimes.local.testbed import LocalTestbed
 
 # On a busy host these runs are not valid, and say so.
-pytestmark = [pytest.mark.live, pytest.mark.filterwarnings("ignore:The run is not valid")]
+pytestmark = [pytest.mark.live, pytest.mark.filterwarnings("ignore:.*The run is not valid")]
 
 
 @pytest.fixture(autouse=True)
@@ -24,8 +24,10 @@ def nothing_is_left_running(tmp_path, monkeypatch):
     assert set(psutil.Process().children(recursive=True)) <= before
 
 
-def test_a_testbed_is_steered_and_drains_on_leaving(tmp_path):
-    with splitbed.start(TWO_CELLS, out=str(tmp_path / "run"), report=False) as testbed:
+def test_a_testbed_is_steered_and_drains_on_leaving(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with splitbed.start(TWO_CELLS, out="run", report=False) as testbed:
+        monkeypatch.chdir(tmp_path / "state")
         assert testbed.listing.token not in repr(testbed)
         assert splitbed.connect().addresses == testbed.addresses
         testbed.swap("partition", "fixed:layer2")
@@ -39,6 +41,7 @@ def test_a_testbed_is_steered_and_drains_on_leaving(tmp_path):
     run = testbed.finish()
 
     assert (move.status, move.target) == ("completed", "edge-b")
+    assert run.path == tmp_path / "run"
     assert not run.summary.interrupted
     assert run.summary.tasks.failed == 0
     assert "layer2" in run.summary.cuts

@@ -1,6 +1,7 @@
 """Talks to a testbed's controller."""
 
 from typing import Any
+from urllib.parse import urldefrag
 
 import httpx
 import msgspec
@@ -21,9 +22,12 @@ class Unreachable(RunError):
 
 class ControlClient:
     def __init__(self, url: str, token: str) -> None:
-        self.url, self.token = url, token
+        # The console's address ends with the token, and messages show the URL.
+        self.url, self.token = urldefrag(url).url, token
         # A proxy from the environment must never see the token.
-        self._http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+        self._http = httpx.Client(
+            base_url=self.url, headers={"Authorization": f"Bearer {token}"}, trust_env=False
+        )
 
     def status(self) -> Status:
         return msgspec.json.decode(self._request("GET", "status", None, _PROMPT_S), type=Status)

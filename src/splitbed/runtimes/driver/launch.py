@@ -48,6 +48,7 @@ def run_scenario(
     if problems := _only_in_the_twin(prepared):
         raise InputError(*problems)
     folder = RunFolder.create(out, scenario, prepared.profile, runtime)
+    folder.path = folder.path.absolute()  # A program that steers the run may change its directory meanwhile.
     testbed = testbed_class(runtime)(prepared, options, folder.path / "logs")
     LiveRun(testbed, runtime, folder, progress, interrupts).run(report)
     return folder.path
