@@ -56,7 +56,7 @@ FORMATS: dict[FormatName, Format] = {
         "Vehicle_ID,Frame_ID,Total_Frames,Global_Time,Local_X,Local_Y,Global_X,Global_Y,...",
         "time=Frame_ID/10,id=Vehicle_ID,x_ft=Local_X,y_ft=Local_Y",
         signature=r"^(?=.*Frame.ID)(?=.*Total.Frames).*Local.X",
-        looks_like=r"^\s*(\d+\s+){3}\d{13}(\s+-?[\d.]+){14}",
+        looks_like=r"^\s*(\d+[\s,]+){3}\d{13}([\s,]+-?[\d.]+){14}",
     ),
     "one": Format(
         "the ONE",

@@ -77,73 +77,73 @@ def read_json_rates(path: Path) -> RateTrace:
     else:
         name, periods = "Sabre", [(each.duration_ms / 1000, each.bandwidth_kbps / 1000) for each in found]
     lasts_s, rates_mbps = np.reshape(periods, (-1, 2)).T
-    return _checked(path, name, None, np.append(0, np.cumsum(lasts_s)), rates_mbps)
+    return _checked(path, name, np.append(0, np.cumsum(lasts_s)), rates_mbps)
 
 
 def read_table_rates(layout: Layout) -> RateTrace:
     """A rate holds until the next row's time. Bytes are those since the row before."""
-    assert layout.rate is not None
-    table, clock, amount = layout.table, Clock(layout), layout.find(layout.rate)
+    table, clock, amount = layout.table, Clock(layout), layout.find(layout.rate or "rate")
+    assert amount is not None
     duration = layout.find("duration") if "duration" in layout.given or not clock.columns else None
-    numeric, parts = [column for column in (duration, amount) if column], []
-    indexes = [*([] if duration else clock.columns), *(column.index for column in numeric)]
+    indexes, parts = [*([duration.index] if duration else clock.columns), amount.index], []
     mark = layout.decimal_mark(indexes)
     for chunk in table.chunks(indexes):
-        numbers = [table.numbers(chunk[column.index], mark) * column.scale for column in numeric]
-        parts.append(np.array([chunk.index, *([] if duration else [clock.seconds(chunk, mark)]), *numbers]))
-    if layout.coordinates and (name := layout.find("id")):
-        devices = {text for chunk in table.chunks([name.index]) for text in chunk[name.index].tolist()}
-        if 1 < len(devices) < sum(part.shape[1] for part in parts):
-            remedy = f"keep the rows of one, or join them with {advice('id=_')}"
-            raise layout.problem(
-                f"{name.name} names {len(devices)} devices, but a link has one rate; {remedy}"
-            )
+        own_s = duration and table.numbers(chunk[duration.index], mark) * duration.scale
+        values = table.numbers(chunk[amount.index], mark) * amount.scale
+        parts.append(np.array([chunk.index, clock.seconds(chunk, mark) if own_s is None else own_s, values]))
     rows = np.concatenate(parts, axis=1)
+    _refuse_several_devices(layout, rows.shape[1])
     if layout.one_device and not duration:
         rows = rows[:, np.argsort(rows[1], kind="stable")]  # A phone's clock may step back.
     lines, times_s, values = rows
+    steps_s = np.diff(times_s).clip(max=_MAX_TABLE_S)
+    usual_s = np.median(steps_s[steps_s > 0]) if (steps_s > 0).any() else 1.0
     if duration:
         edges_s = np.append(0, np.cumsum(times_s))
+    elif layout.rate == "bytes":
+        edges_s = np.append(times_s[0] - usual_s, times_s)
     else:
-        steps_s = np.diff(times_s).clip(max=_MAX_TABLE_S)
-        usual_s = np.median(steps_s[steps_s > 0]) if (steps_s > 0).any() else 1.0
-        ends = (times_s[0] - usual_s, times_s) if layout.rate == "bytes" else (times_s, times_s[-1] + usual_s)
-        edges_s = np.append(*ends)
-    if layout.rate == "bytes":
-        if (
-            "bytes" not in layout.given
-            and len(values) > 3
-            and np.diff(values).min() >= 0 < np.diff(values).max()
-        ):
-            remedy = f"write each row's own, or confirm them with {advice(f'bytes={numeric[-1].name}')}"
-            raise layout.problem(f"the bytes never fall, like a running total; {remedy}")
-        # Rows that take no time add their bytes to the step before.
-        step = np.maximum.accumulate(np.where(np.diff(edges_s) > 0, np.arange(len(values)), 0))
-        values = np.bincount(step, values, len(values)) / np.maximum(np.diff(edges_s), 1e-12)
-    late = lines if duration or layout.rate == "bytes" else np.append(lines[1:], lines[-1])
+        edges_s = np.append(times_s, times_s[-1] + usual_s)
+    rates_mbps = _spread(layout, amount.name, edges_s, values) if layout.rate == "bytes" else values
     title = "seconds Mbit/s" if layout.format is PLAIN_TABLE else layout.format.title
-    return _checked(table.path, title, np.array([lines, late], int), edges_s - edges_s[0], values)
+    ends_late = not duration and layout.rate == "rate"
+    return _checked(table.path, title, edges_s - edges_s[0], rates_mbps, lines, ends_late)
+
+
+def _refuse_several_devices(layout: Layout, rows: int) -> None:
+    if layout.coordinates and (name := layout.find("id")):
+        ids = {text for chunk in layout.table.chunks([name.index]) for text in chunk[name.index].tolist()}
+        if 1 < len(ids) < rows:
+            remedy = f"keep the rows of one, or join them with {advice('id=_')}"
+            raise layout.problem(f"{name.name} names {len(ids)} devices, but a link has one rate; {remedy}")
+
+
+def _spread(layout: Layout, heading: str, edges_s: Floats, mbit: Floats) -> Floats:
+    if "bytes" not in layout.given and len(mbit) > 3 and np.diff(mbit).min() >= 0 < np.diff(mbit).max():
+        remedy = f"write each row's own, or confirm them with {advice(f'bytes={heading}')}"
+        raise layout.problem(f"the bytes never fall, like a running total; {remedy}")
+    # Rows that take no time add their bytes to the step before.
+    step = np.maximum.accumulate(np.where(np.diff(edges_s) > 0, np.arange(len(mbit)), 0))
+    return np.bincount(step, mbit, len(mbit)) / np.maximum(np.diff(edges_s), 1e-12)
 
 
 def _checked(
-    path: Path, name: str, lines: NDArray[np.int_] | None, edges_s: Floats, rates_mbps: Floats
+    path: Path, name: str, edges_s: Floats, mbps: Floats, lines: Floats | None = None, ends_late: bool = False
 ) -> RateTrace:
-    """`lines` holds the line of each rate, and that of the time at which it ends."""
-    lasts = np.diff(edges_s) > 0
-    for kind, faulty, message in (
-        (1, np.diff(edges_s) < 0, "time turns back; sort the rows, with the time before the rate"),
-        (1, ~(edges_s[1:] <= _MAX_TABLE_S), "over a year after the first row; give times in seconds"),
-        (
-            0,
-            lasts & ~((rates_mbps >= 0) & (rates_mbps <= 1e5)),
-            "rate {:g} is impossible; give 0 to 100,000 Mbit/s",
-        ),
-    ):
+    """With `ends_late`, the time at which a rate ends stands on the next row's line."""
+
+    def refuse(faulty: NDArray[np.bool_], message: str, rows_on: int = 0) -> None:
         for row in np.flatnonzero(faulty)[:1]:
-            raise problem(path, None if lines is None else lines[kind, row], message.format(rates_mbps[row]))
-    if not rates_mbps[lasts].any():
+            line = None if lines is None else int(lines[min(row + rows_on, len(lines) - 1)])
+            raise problem(path, line, message.format(mbps[row]))
+
+    lasts = np.diff(edges_s) > 0
+    refuse(np.diff(edges_s) < 0, "time turns back; sort the rows, with the time before the rate", ends_late)
+    refuse(~(edges_s[1:] <= _MAX_TABLE_S), "over a year after the first row; give seconds", ends_late)
+    refuse(lasts & ~((mbps >= 0) & (mbps <= 1e5)), "rate {:g} is impossible; give 0 to 100,000 Mbit/s")
+    if not mbps[lasts].any():
         raise problem(path, None, "every rate is 0, so nothing could ever pass; check the measurement")
-    return _merged(name, edges_s[np.append(lasts, True)], rates_mbps[lasts])
+    return _merged(name, edges_s[np.append(lasts, True)], mbps[lasts])
 
 
 def _merged(format_name: str, edges_s: Floats, rates_mbps: Floats) -> RateTrace:

@@ -23,16 +23,14 @@ from splitbed.scenario.traces.movements import read_bonnmotion, read_ns2
 from splitbed.scenario.traces.places import read_table_sites, read_table_tracks
 from splitbed.scenario.traces.rates import read_json_rates, read_mahimahi, read_table_rates
 
-_NAME_THEM = (
-    f"name the columns, as with {advice('time,id,x,y')}, or by heading, as in time=NAME,x=NAME,y=NAME"
-)
+_NAME_THEM = f"name the columns, as with {advice('time,id,x,y')}, or by heading: time=NAME,x=NAME,y=NAME"
 # A run reads a file to count, to check and to play it.
 _table_tracks, _table_rates = lru_cache(8)(read_table_tracks), lru_cache(8)(read_table_rates)
 
 
 def open_trace(path: Path, format: str | None, columns: str | None) -> Layout | TrackFile | RateTrace:
     """A table is only opened, since it may hold both tracks and rates. Cached while the file is unchanged."""
-    head(path)
+    head(path)  # Words the problem of a missing file.
     return _open(path, format, columns, path.stat().st_mtime_ns, path.stat().st_size)
 
 
@@ -42,9 +40,8 @@ def read_tracks(
     if standing:
         sites = read_sites(path, format, columns)
         rows = zip(sites.lines, sites.points[:, None], strict=True)
-        return TrackFile(
-            "CSV", [Track(str(line), np.zeros(1), at, line) for line, at in rows], sites.geographic
-        )
+        tracks = [Track(str(line), np.zeros(1), point, line) for line, point in rows]
+        return TrackFile("CSV", tracks, sites.geographic)
     found = open_trace(path, format, columns)
     if isinstance(found, Layout) and found.coordinates:
         return _table_tracks(found)
@@ -85,16 +82,14 @@ def _open(
     if layout and (layout.coordinates or layout.rate):
         return layout
     if format or columns:
-        given = " and ".join(
-            f"{key} {value}" for key, value in {"format": format, "columns": columns}.items() if value
-        )
+        given = " and ".join(filter(None, [format and f"format {format}", columns and f"columns {columns}"]))
         cause = f"with {given}, no two coordinates are found, nor a time and a rate"
         raise problem(path, 1, f"{cause}; the file starts {shown(text.splitlines()[0])}")
     try:
         return _read_bare_numbers(path, text)
     except InputError:
         if hint := likely_format(path):
-            raise problem(path, 1, f"no header that is known names the columns; {hint}{_NAME_THEM}") from None
+            raise problem(path, 1, f"has no known header; {hint}{_NAME_THEM}") from None
         raise
 
 
@@ -116,4 +111,4 @@ def _read_bare_numbers(path: Path, text: str) -> Layout | TrackFile | RateTrace:
         return Layout(with_headings(table, ["time", "rate"]))
     if table.separator == " ":
         return read_bonnmotion(path, with_height=text.startswith("#3D"))
-    raise problem(path, table.line, f"no header names the columns; {_NAME_THEM}")
+    raise problem(path, table.line, f"has no header; {_NAME_THEM}")
