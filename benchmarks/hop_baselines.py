@@ -14,7 +14,7 @@ from pathlib import Path
 
 from celery import Celery, chain
 
-from splitbed.runtimes.local.testbed import find_program, free_ports
+from splitbed.runtimes.driver.machine import find_program, free_ports
 from splitbed.services.transport.wire import new_socket
 
 HOPS = 6

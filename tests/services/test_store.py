@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from splitbed.runtimes.local.testbed import find_program, free_ports
-from splitbed.services.transport.packets import Owner
+from splitbed.control.ownership import Owner
+from splitbed.runtimes.driver.machine import find_program, free_ports
 from splitbed.services.transport.store import Store
 
 OLD, NEW, OTHER = Owner("old", "a", 0), Owner("new", "b", 1), Owner("other", "b", 1)
@@ -46,7 +46,7 @@ def test_the_first_verdict_on_a_migration_stands(in_store):
         assert await store.commit("committed", {1: NEW})
         assert await store.commit("committed", {1: NEW})
         assert await store.settle("committed")
-        assert await store.owners() == {0: OLD, 1: NEW}
+        assert await store.owners([0, 1, 2]) == {0: OLD, 1: NEW}
 
     in_store(scene)
 
@@ -55,7 +55,7 @@ def test_a_migration_moves_all_its_ues_or_none(in_store):
     async def scene(store):
         assert await store.assign({1: OTHER})
         assert not await store.commit("late", {0: NEW, 1: NEW})
-        assert await store.owners() == {0: OLD, 1: OTHER}
+        assert await store.owners([0, 1, 2]) == {0: OLD, 1: OTHER}
 
     in_store(scene)
 

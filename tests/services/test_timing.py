@@ -10,18 +10,22 @@ import uvloop
 
 from splitbed.services.base.clock import Alarm, Clock
 from splitbed.services.base.threads import SideThread
-from splitbed.services.base.timers import timers
+from splitbed.services.base.timers import Timers
+
+
+def new_clock(time_scale):
+    return Clock(time_scale, time.monotonic, Timers(asyncio.get_running_loop()))
 
 
 def test_timers_ring_in_order_and_never_early():
     async def scene():
-        rung, start_s = [], time.monotonic()
+        rung, start_s, clock = [], time.monotonic(), new_clock(2)
         for delay_s in (0.0504, 1e300, -1, 0.0251):
-            timers().call_later(
+            clock.timers.call_later(
                 delay_s, lambda due_s=delay_s: rung.append((due_s, time.monotonic() - start_s))
             )
-        timers().cancel(timers().call_later(0, lambda: rung.append("cancelled")))
-        await Clock(2).sleep_until(0.03)
+        clock.timers.cancel(clock.timers.call_later(0, lambda: rung.append("cancelled")))
+        await clock.sleep_until(0.03)
         return rung
 
     rung = uvloop.run(scene())
@@ -34,7 +38,7 @@ def test_timers_ring_in_order_and_never_early():
 )
 def test_an_alarm_keeps_only_its_last_time(times_s, rings):
     async def scene():
-        rung, clock = [], Clock(1)
+        rung, clock = [], new_clock(1)
         alarm = Alarm(clock, lambda: rung.append(True))
         for time_s in times_s:
             alarm.set(time_s)
@@ -53,7 +57,7 @@ def test_an_alarm_that_is_always_due_lets_other_work_run():
             rung.append(True)
             alarm.set(-1 if len(rung) < 1000 else math.inf)
 
-        alarm = Alarm(Clock(1), ring)
+        alarm = Alarm(new_clock(1), ring)
         ring()
         while len(rung) < 2:
             await asyncio.sleep(0)

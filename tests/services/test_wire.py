@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from splitbed.services.service.departure import page_runs
+from splitbed.services.service.source import page_runs
 from splitbed.services.transport.dialer import Dialer
 from splitbed.services.transport.messages import Address
 from splitbed.services.transport.wire import Accepted, Connection, pack
@@ -42,7 +42,7 @@ def test_only_connections_with_the_token_are_heard():
             writer.write(opening)
             await asyncio.gather(reader.read(), return_exceptions=True)
             writer.close()
-        dialer = Dialer("friend", "secret", print)
+        dialer = Dialer("friend", "secret", print, lambda: None)
         dialer.aim(Address("127.0.0.1", port))
         dialing = asyncio.create_task(dialer.run())
         while not dialer.send(pack("a/b", b"header", tensor)):

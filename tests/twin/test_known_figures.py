@@ -96,7 +96,7 @@ def test_each_stage_of_a_task_cut_twice_takes_its_arithmetic_time(build, profile
         "transfer_ms": (16 + 2) + (1.6 + 20),
         "router_ms": (0.5 + 11 + 2) / 0.25,
         "cloud_ms": (1 + 25) / 2,
-        "return_ms": 22 + 0.048,
+        "return_ms": 22,
     }
     assert task[list(expected_ms)].to_dict() == pytest.approx(expected_ms, rel=1e-4)
     assert task.latency_ms == pytest.approx(sum(expected_ms.values()), rel=1e-4)

@@ -44,8 +44,10 @@ def test_a_cold_move_pauses_for_the_whole_copy_and_a_live_one_does_not(drive):
 
 def test_a_dead_nodes_ues_are_recovered_on_the_other(drive):
     run = sound(drive("never", faults=[{"at_s": 3, "kill": "edge-a", "for_s": 60}]))
-    assert set(run.states.service) == {"service-edge-b-1"}
-    assert run.ownership.query("change == 'acquired' and epoch == 1").time_s.tolist() == [5, 5]
+    assert [service[:14] for service in set(run.states.service)] == ["service-edge-b"]
+    assert run.ownership.query("change == 'acquired' and epoch == 1").time_s.tolist() == pytest.approx(
+        [4.95] * 2, abs=0.1
+    )
     retried = run.tasks.query("attempts > 1")
     assert len(retried) > 0
     assert (retried.retry_ms > 0).all()
@@ -70,7 +72,7 @@ def test_tasks_keep_to_the_edge_while_the_cloud_is_cut_off(drive):
 def test_a_degraded_link_is_slower_for_a_while(drive):
     fault = {"at_s": 3, "degrade": ("cloud", "hop"), "delay_ms": 100, "for_s": 2}
     tasks = sound(drive("never", "cloud", duration_s=7, faults=[fault])).tasks
-    assert tasks.query("3 < submitted_s < 4.5").return_ms.min() > 102
+    assert tasks.query("3 < submitted_s < 4.5").return_ms.min() == pytest.approx(102)
     assert tasks.query("5.2 < submitted_s").return_ms.max() < 23
 
 
@@ -115,10 +117,15 @@ def test_overlapping_faults_lose_no_task(drive, faults, offload):
     sound(drive(offload=offload, faults=faults, service={"state_mb": 8}))
 
 
-def test_a_killed_worker_takes_time_to_start(build, profile):
+@pytest.mark.parametrize(("start_s", "back_s"), [(0.3, 4.3), (0.9, 4.3), (1.7, 5.0)])
+def test_a_killed_worker_is_away_for_the_fault_or_for_its_start_whichever_is_longer(
+    build, profile, start_s, back_s
+):
     scenario = build(duration_s=7, faults=[{"at_s": 3, "kill": "worker:edge-a", "for_s": 1}])
-    during = sound(simulate(scenario, profile, Overheads(start_s=0.7))).tasks.query("3 < submitted_s < 4.6")
-    assert (during.submitted_s + during.latency_ms / 1e3).min() == pytest.approx(4.7, abs=0.3)
+    during = sound(simulate(scenario, profile, Overheads(start_s=start_s))).tasks.query(
+        "3.1 < submitted_s < 4"
+    )
+    assert (during.submitted_s + during.latency_ms / 1e3).min() == pytest.approx(back_s, abs=0.2)
 
 
 def test_a_cluster_waits_for_the_warm_pool_to_refill(build, profile):
@@ -126,9 +133,11 @@ def test_a_cluster_waits_for_the_warm_pool_to_refill(build, profile):
         {"count": 2, "mobility": {"waypoints_m": [(120, y), (600, y)], "speed_mps": 20}} for y in (-60, 60)
     ]
 
+    overheads = Overheads(migration_s=0, start_s=4)
+
     def waits_ms(warm_pool):
         scenario = build(migration="nearest", ues=pairs, duration_s=14, service={"warm_pool": warm_pool})
-        return sorted(sound(simulate(scenario, profile, Overheads(migration_s=0))).migrations.prepare_ms)
+        return sorted(sound(simulate(scenario, profile, overheads)).migrations.prepare_ms)
 
     assert waits_ms(warm_pool=2) == [0, 0]
-    assert waits_ms(warm_pool=1) == pytest.approx([0, 2000], abs=300)
+    assert waits_ms(warm_pool=1) == pytest.approx([0, overheads.start_of("service") * 1e3], abs=300)

@@ -1,1 +1,1 @@
-"""What is observed and decided, the cluster protocol and the steps of a migration. No I/O."""
+"""Every rule that the live units and the twin both follow. Time and I/O reach it only through its drivers."""

@@ -25,6 +25,13 @@ class Stretch(Struct, kw_only=True):
     """Of those that no fault excuses."""
     decision_ms_p99: float | None = None
 
+    def count_fallback(self, error: str, excused: bool) -> None:
+        self.decisions += 1
+        self.fallbacks += 1
+        self.excused += excused
+        if not (excused or self.first_error):
+            self.first_error = error
+
     def problem(self) -> str:
         """Why the run is not valid, if most of this agent's decisions were not its own."""
         asked, failed = self.decisions - self.excused, self.fallbacks - self.excused
@@ -37,3 +44,7 @@ class Stretch(Struct, kw_only=True):
                 "Make it quicker, or raise agents.timeout_ms."
             )
         return f"{agent} left {failed} of {asked} decisions to the safe default. First: {self.first_error}"
+
+
+def problems_of(stretches: list[Stretch]) -> list[str]:
+    return [problem for stretch in stretches if (problem := stretch.problem())]

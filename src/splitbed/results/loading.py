@@ -9,10 +9,9 @@ import msgspec
 import pandas as pd
 import yaml
 
-from splitbed.control.rules import POSITION_EVERY_S
 from splitbed.errors import InputError
 from splitbed.results.provenance import FORMAT_VERSION, Provenance
-from splitbed.results.records import Totals
+from splitbed.results.records import POSITION_EVERY_S, Totals
 from splitbed.results.tables import TABLES, read_table
 from splitbed.scenario.model import Scenario
 from splitbed.world.profile import Profile

@@ -9,6 +9,8 @@ from msgspec import Struct, field
 
 from splitbed.control.stretches import Stretch
 
+POSITION_EVERY_S = 1.0
+
 STAGES = (
     "ue_queue_ms",
     "ue_compute_ms",

@@ -23,7 +23,7 @@ UNITS = {
     "worker": "splitbed.services.worker.worker:Worker",
     "service": "splitbed.services.service.service:Service",
 }
-_SETTINGS = "splitbed.services.base.settings:Settings"
+_BASE = "splitbed.services.base.system:System", "splitbed.services.base.settings:Settings"
 # A thread that wants the interpreter gets it within this time, instead of the default 5 ms.
 _SWITCH_INTERVAL_S = 0.0005
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -41,9 +41,9 @@ async def _run(role: str) -> None:
     # Warm services, and units that were killed, start while the others are at work. So all that is slow to
     # import is imported here.
     thread = SideThread(gives_way=True)
-    unit_class, settings = [await thread.run(pkgutil.resolve_name, name) for name in (UNITS[role], _SETTINGS)]
+    unit, system, settings = [await thread.run(pkgutil.resolve_name, name) for name in (UNITS[role], *_BASE)]
     thread.close()
-    await unit_class(settings.from_environment()).run()
+    await unit(system(settings.from_environment())).run()
 
 
 def main() -> int:

@@ -4,17 +4,11 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from splitbed.control.stretches import Stretch
 from splitbed.results.records import EventRecord, MigrationRecord
 from splitbed.scenario.model import Slot, Strategy
 from splitbed.services.base.settings import UnitSpec
 from splitbed.services.transport.messages import Address, AgentChoice, RunPhase
-
-
-class AgentStatus(Struct):
-    spec: str
-    decisions: int = 0
-    fallbacks: int = 0
-    decision_ms_p99: float | None = None
 
 
 class UnitStatus(Struct):
@@ -37,13 +31,18 @@ class Status(Struct):
     time_s: float
     duration_s: float | None
     """None when the run goes on until it is stopped."""
+    length_s: float
+    """For how long tasks have been arriving, or did."""
     interrupted: bool
     submitted: int
     completed: int
     failed: int
     recent: list[tuple[float, float, str]]
     """Time, latency in ms and cut of the latest completed tasks."""
-    agents: dict[str, AgentStatus]
+    agents: dict[str, Stretch]
+    """By slot: the agent that decides now, with its own counts."""
+    stretches: list[Stretch]
+    """Of those and of the agents before them."""
     units: list[UnitStatus]
     services: list[ServiceStatus]
     migrations_completed: int
@@ -54,6 +53,8 @@ class Status(Struct):
     """Source and target of each migration under way."""
     events: list[EventRecord]
     invalid_because: list[str]
+    waiting_for: str
+    """What keeps a draining run from ending."""
     gateway: Address | None
     """Where the UE emulator takes images, as seen from the controller."""
 
@@ -65,12 +66,12 @@ class UnitFault(Struct):
     for_wall_s: float
     units: list[str] = field(default_factory=list)
     node: str = ""
-    """Strikes all units on this node, and no new one starts there meanwhile."""
+    """It hits all units on this node, also those that would start meanwhile."""
     id: int = 0
 
 
 class DesiredUnits(Struct):
-    """What the controller wants of its runtime. A strike stays until the runtime says that it has it."""
+    """What the controller wants of its runtime. A fault stays until the runtime says that it has it."""
 
     services: list[UnitSpec]
     faults: list[UnitFault]

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from splitbed.scenario.model import Scenario
+from splitbed.scenario.topology import Topology
 from splitbed.twin.kernel import state
 from splitbed.twin.overheads import Overheads
-from splitbed.twin.routes import routes_of
+from splitbed.twin.routes import next_links
 from splitbed.world.arrivals import KINDS
 from splitbed.world.profile import MOST_SIZE_RATIOS, Profile
 from splitbed.world.radio import noise_w_per_hz
@@ -18,7 +19,9 @@ from splitbed.world.radio import noise_w_per_hz
 _ENDED_BATCH = 1024
 
 
-def blank_world(scenario: Scenario, profile: Profile, overheads: Overheads) -> state.World:
+def blank_world(
+    scenario: Scenario, profile: Profile, overheads: Overheads, topology: Topology
+) -> state.World:
     """One world before its UEs are placed, with no room for tasks yet and no axis of worlds."""
     control = _control(scenario, overheads)
     cell_nodes = np.array([n for n, node in enumerate(scenario.nodes) if node.role == "edge"])
@@ -35,7 +38,7 @@ def blank_world(scenario: Scenario, profile: Profile, overheads: Overheads) -> s
         gain=np.zeros((scenario.ue_count, len(cell_nodes))),
         heard_w=np.zeros((scenario.radio.channels, len(cell_nodes))),
         cuts=_cuts(profile),
-        routes=routes_of(scenario).next_link,
+        routes=next_links(scenario, topology),
         cell_nodes=cell_nodes,
     )
 
@@ -74,8 +77,8 @@ def _control(scenario: Scenario, overheads: Overheads) -> Any:
     )
     shared = radio.model == "shared"
     groups = radio.channels * (len(scenario.edges) if shared else 1)
-    air_0, cpu_0, batch_0, arrival_0, task_0 = accumulate(
-        (ue_count, groups, node_count, node_count, ue_count)
+    air_0, cpu_0, batch_0, link_0, arrival_0, task_0 = accumulate(
+        (ue_count, groups, node_count, node_count, 2 * len(scenario.links), ue_count)
     )
     costs = overheads.in_scenario_time(scenario.time_scale)
     sizes, deadlines_ms = (1.0, 1.0), (workload.deadline_ms, workload.deadline_ms)
@@ -87,6 +90,7 @@ def _control(scenario: Scenario, overheads: Overheads) -> Any:
         arrival_kind=KINDS.index(workload.arrivals),
         rate_hz=workload.rate_hz,
         slot_s=scenario.clustering.slot_s,
+        frame_s=radio.frame_s,
         duration_s=scenario.duration_s,
         give_up_s=workload.give_up_s,
         queue_limit=workload.queue_limit,
@@ -105,9 +109,11 @@ def _control(scenario: Scenario, overheads: Overheads) -> Any:
         dispatch_s=costs.dispatch_s,
         decision_s=costs.decision_s,
         record_s=costs.record_s,
+        header_bytes=costs.header_bytes,
         air_0=air_0,
         cpu_0=cpu_0,
         batch_0=batch_0,
+        link_0=link_0,
         arrival_0=arrival_0,
         task_0=task_0,
         held_line=arrival_0,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, PartitionObservation
+from splitbed.control.observations import Observer
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces import load_traces
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
@@ -62,6 +63,7 @@ class PartitionBatch:
         self._scenario, self._profile = scenario, profile
         self._traces = load_traces(scenario)
         self._engine = Worlds(scenario, profile, self._traces, overheads, worlds, free_server=free_server)
+        self._observer = Observer(scenario, self._engine.conditions)
         self._rng = np.random.default_rng(seed)
         self._max_frames = max_frames or int(np.ceil(scenario.duration_s / scenario.radio.frame_s))
         self._layouts: list[tuple[Coverage, Bools]] = []
@@ -109,7 +111,7 @@ class PartitionBatch:
         engine, times_s = self._engine, self._frames * self._scenario.radio.frame_s
         engine.control["until_s"][:] = times_s
         engine.advance()
-        return engine.observe(_ALL, times_s)
+        return engine.observe(_ALL, times_s, self._observer)
 
     def _restart(self, worlds: Ints) -> PartitionObservation:
         for world in worlds.tolist():

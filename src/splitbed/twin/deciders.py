@@ -1,52 +1,63 @@
-"""Asks a slot's agent, checks its answer and lets the safe default decide when it cannot."""
+"""Asks the agents in the twin, as the live controller and workers would under the faults in force."""
 
 import time
-from array import array
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from splitbed.agents.loading import AnyAgent, describe_failure
+from splitbed.control import fallback
 from splitbed.control.api import Observation
-from splitbed.control.checks import BadDecision, checked, safe_default
+from splitbed.control.fallback import Decisions, Failure, consult
+from splitbed.control.liveness import SILENT_AFTER_S
 from splitbed.scenario.model import Slot
-from splitbed.twin.stage import Stage
+from splitbed.twin.testbed import SimulatedTestbed
 from splitbed.world.profile import Profile
 
 _MOST_LOGGED_FALLBACKS = 1_000
+# On average, since the controller speaks twice a second.
+_SINCE_LAST_WORD_S = 0.25
 
 
-class Decider:
-    """An agent is never late here: the twin waits for it, so that the seed alone fixes a run."""
+class Deciders:
+    """The twin waits for an agent however long it takes, so that the seed alone fixes a run."""
 
-    def __init__(self, stage: Stage, profile: Profile, slot: Slot, agent: AnyAgent) -> None:
-        self._stage, self._profile, self._slot = stage, profile, slot
-        self.agent = agent
-        self.decisions = self.fallbacks = 0
-        self._times_s = array("f")
+    def __init__(self, testbed: SimulatedTestbed, profile: Profile, agents: Mapping[Slot, AnyAgent]) -> None:
+        self._testbed, self._scenario, self._profile, self._agents = (
+            testbed,
+            testbed.plane.scenario,
+            profile,
+            agents,
+        )
+        self._timeout_s = self._scenario.agents.timeout_ms / 1e3
+        self.decisions = Decisions(self._scenario, profile, [])
 
-    def decide(self, observation: Observation, silent: bool) -> Any:
-        """`silent` says that a fault has taken the agent or the controller away."""
-        self.decisions += 1
-        if silent:
-            return self._fall_back(observation, "no answer")
-        started_s = time.perf_counter()
-        try:
-            answer = self.agent.decide(observation)
-        except (Exception, SystemExit) as error:
-            return self._fall_back(observation, describe_failure(error))
-        self._times_s.append(time.perf_counter() - started_s)
-        try:
-            return checked(observation, answer, self._stage.scenario, self._profile)
-        except BadDecision as error:
-            return self._fall_back(observation, str(error))
+    def absence(self, slot: Slot) -> tuple[Failure, float] | None:
+        """Why a fault keeps this agent from answering, and how many real seconds are spent waiting for it."""
+        testbed = self._testbed
+        if not self._scenario.faults:
+            return None
+        if slot == "offload" and not testbed.controller.can_act:
+            away_s = (testbed.now_s() - testbed.controller.away_since_s) * self._scenario.time_scale
+            waits = away_s < SILENT_AFTER_S - _SINCE_LAST_WORD_S
+            return fallback.UNANSWERED_IN_FAULT, waits * (self._timeout_s + fallback.CONTROLLER_GRACE_S)
+        if testbed.controller.can_act and testbed.units.is_up(f"agent-{slot}"):
+            return None
+        if testbed.plane.liveness.is_silent(f"agent-{slot}"):
+            return fallback.ABSENT, 0.0
+        return fallback.late(self._scenario), self._timeout_s
 
-    def _fall_back(self, observation: Observation, cause: str) -> Any:
-        self.fallbacks += 1
-        if self.fallbacks <= _MOST_LOGGED_FALLBACKS:
-            self._stage.log("fallback", self._slot, cause)
-        return safe_default(observation, self._stage.scenario, self._profile)
-
-    @property
-    def p99_ms(self) -> float | None:
-        return float(np.percentile(self._times_s, 99)) * 1e3 if self._times_s else None
+    def decide(self, slot: Slot, observation: Observation) -> Any:
+        stretch = self.decisions.current[slot]
+        if absence := self.absence(slot):
+            outcome, took_s = absence
+        else:
+            started_s = time.perf_counter()
+            outcome = consult(
+                self._agents[slot].decide, observation, self._scenario, self._profile, describe_failure
+            )
+            took_s = time.perf_counter() - started_s
+            stretch.would_be_late += took_s > self._timeout_s and not isinstance(outcome, Failure)
+        self.decisions.count(stretch, outcome, took_s, self._testbed.plane.state.disruptions)
+        if isinstance(outcome, Failure) and stretch.fallbacks <= _MOST_LOGGED_FALLBACKS:
+            self._testbed.log("fallback", slot, str(outcome))
+        return self.decisions.or_default(observation, outcome)

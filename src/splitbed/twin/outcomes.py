@@ -57,12 +57,12 @@ class TaskRecords:
         self._twin, self._images = twin, images
         # The last name of each list serves the -1 of a task that never got that far.
         self._cuts = [*twin.profile.names, ""]
-        self._nodes = [*twin.stage.names, ""]
+        self._nodes = [*twin.testbed.network.names, ""]
         self._cells = [*(edge.name for edge in twin.scenario.edges), ""]
         self._recorded: list[Any] = []
 
     def take(self) -> Iterator[TaskRecord]:
-        ended, owners = self._twin.engine.take_ended(), self._twin.services.by_epoch
+        ended, owners = self._twin.engine.take_ended(), self._twin.testbed.services.by_epoch
         held = ended[ended["seq"] > 0]
         self._recorded.append(np.stack([held["ue"], held["seq"], held["number"]]))
         keys = draws.ue_keys(self._twin.scenario.seed, ended["ue"])
@@ -88,7 +88,7 @@ class TaskRecords:
                 cell=self._cells[task["cell"]],
                 node=self._nodes[task["node"]],
                 attempts=task["attempts"],
-                service=owners[ue][task["epoch"]] if served else "",
+                service=owners[ue][task["epoch"]].service if served else "",
                 epoch=task["epoch"] if served else None,
                 seq=task["seq"] - 1 if served else None,
                 **dict(zip(STAGES, (task["stage_s"] * 1e3).tolist(), strict=True)),
@@ -96,16 +96,16 @@ class TaskRecords:
 
     def states(self) -> Iterator[StateRecord]:
         """Call once all tasks are taken."""
-        twin = self._twin
+        twin, owners = self._twin, self._twin.testbed.services.by_epoch
         ues, seqs, numbers = np.concatenate(self._recorded, axis=1)
         in_order = numbers[np.lexsort((seqs, ues))]
         ends = np.bincount(ues, minlength=twin.scenario.ue_count).cumsum()
         for ue, held in enumerate(np.split(in_order, ends[:-1])):
             yield StateRecord(
                 ue=ue,
-                service=twin.services.of(ue),
-                epoch=len(twin.services.by_epoch[ue]) - 1,
+                service=owners[ue][-1].service,
+                epoch=owners[ue][-1].epoch,
                 task_ids=" ".join(f"{ue}-{number}" for number in held.tolist()),
-                context_bytes=twin.context_bytes[ue],
+                context_bytes=twin.testbed.plane.state_bytes[ue],
                 context_digest="",
             )

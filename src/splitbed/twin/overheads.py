@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from splitbed.world.links import HEADER_BYTES
+
+# How long each role takes to start, against a worker. The others load no model and no Celery.
+_START_PARTS = {"worker": 1.0, "controller": 0.7, "agent": 0.5, "net": 0.5, "service": 0.5, "redis": 0.0}
+
 
 @dataclass(frozen=True)
 class Overheads:
@@ -17,16 +22,29 @@ class Overheads:
     """A service recording one result."""
     migration_s: float = 0.005
     """From a switch command to the first copied byte."""
-    start_s: float = 2.0
-    """A process starting: after a kill, or to refill a warm pool."""
+    start_s: float = 1.5
+    """A worker starting after a kill. Other units take a fixed part of this, also to refill a warm pool."""
     unpaced_slowdown: float = 1.0
     """Layers' real time over their profiled time. A worker that wakes for one task finds its caches cold."""
+    fault_s: float = 0.06
+    """A runtime carrying out a kill or a pause."""
+    reconnect_s: float = 0.1
+    """Units reconnecting to Redis or to a network node that has restarted."""
+    rebuild_s_per_mb: float = 0.002
+    """A service rebuilding a dead one's state."""
+    header_bytes: int = HEADER_BYTES
+    """Of each frame on a link."""
+
+    def start_of(self, role: str) -> float:
+        return self.start_s * _START_PARTS[role]
 
     def in_scenario_time(self, time_scale: float) -> "Overheads":
-        times_s = {name: value for name, value in vars(self).items() if name.endswith("_s")}
+        times_s = {
+            name: value for name, value in vars(self).items() if name.removesuffix("_per_mb").endswith("_s")
+        }
         return replace(self, **{name: cost_s / time_scale for name, cost_s in times_s.items()})
 
 
 DEFAULT_OVERHEADS = Overheads()
-NO_OVERHEADS = Overheads(0, 0, 0, 0, 0, 0)
+NO_OVERHEADS = Overheads(0, 0, 0, 0, 0, 0, 1.0, 0, 0, 0, 0)
 """For the papers' models and for theory, which know no framework."""

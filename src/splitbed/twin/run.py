@@ -16,6 +16,7 @@ from splitbed.results.provenance import this_run
 from splitbed.results.records import Record, Totals
 from splitbed.results.summary import Summary, summarise
 from splitbed.results.tables import TABLES, to_table
+from splitbed.results.totals import totals_of
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.twin.kernel import state
 from splitbed.twin.outcomes import TaskRecords
@@ -96,8 +97,8 @@ def _play(
     twin: Twin, tasks: TaskRecords, add: Callable[[Iterable[Record]], None], stop: threading.Event
 ) -> Totals:
     def write() -> None:
-        add(chain(tasks.take(), twin.stage.records))
-        twin.stage.records.clear()
+        add(chain(tasks.take(), twin.testbed.timeline.records))
+        twin.testbed.timeline.records.clear()
 
     for frame, _ in enumerate(twin.play(), 1):
         if stop.is_set():
@@ -107,15 +108,12 @@ def _play(
             write()
     write()
     add(tasks.states())
-    decisions: dict[str, int] = {slot: decider.decisions for slot, decider in twin.deciders.items()}
-    decisions["offload"] += int(twin.stage.control["own_decisions"][0])
-    return Totals(
-        submitted=int(twin.stage.ues["submitted"].sum()),
-        decisions=decisions,
-        fallbacks={slot: decider.fallbacks for slot, decider in twin.deciders.items()},
-        decision_ms_p99={
-            slot: ms for slot, decider in twin.deciders.items() if (ms := decider.p99_ms) is not None
-        },
+    decisions, worlds = twin.deciders.decisions, twin.engine
+    decisions.current["offload"].decisions += worlds.control["own_decisions"].item(0)
+    return totals_of(
+        decisions.stretches(),
         invalid_because=[],
+        submitted=int(worlds.ues["submitted"].sum()),
         interrupted=stop.is_set(),
+        length_s=min(twin.now_s, twin.scenario.duration_s),
     )

@@ -1,71 +1,98 @@
-"""Which service owns each UE's state, and the record of every change."""
+"""The services in the twin: who holds each UE's state, and what the kernel makes of that."""
 
-import heapq
-from collections import Counter
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
-import numpy as np
-
-from splitbed.control.rules import SHARE_AFTER_S
+from splitbed.control.ownership import Owner, unit_of
 from splitbed.results.records import OwnershipRecord
 from splitbed.twin.kernel import state
-from splitbed.twin.stage import Stage
+from splitbed.twin.timeline import Timeline
+from splitbed.twin.units import PAUSED, UP, Unit, Units
+from splitbed.twin.worlds import Worlds
+
+_NOBODY = Unit("", "service", "")
 
 
 class Services:
-    """The UEs of a cell start in one service. Each migration or recovery takes a new one."""
-
-    def __init__(self, stage: Stage, logged: bool) -> None:
-        self._stage = stage
-        self._logged = logged
-        self._started: Counter[int] = Counter()
-        self._warm_ready_s = {
-            node: [0.0] * stage.scenario.service.warm_pool for node in stage.cell_nodes.tolist()
-        }
-        homes = stage.ues["home"].tolist()
-        names = {node: self.start(node) for node in dict.fromkeys(homes)}
-        self.by_epoch = [[names[node]] for node in homes]
+    def __init__(
+        self, timeline: Timeline, units: Units, worlds: Worlds, node_number: Mapping[str, int], logged: bool
+    ) -> None:
+        self._timeline, self._units, self._worlds = timeline, units, worlds
+        self._node_number, self._logged = node_number, logged
+        self._columns = {name: column[0] for name, column in worlds.ues.items()}
+        count = len(self._columns["home"])
+        self.by_epoch: list[list[Owner]] = [[] for _ in range(count)]
         """Each UE's owners so far."""
-        self._log(range(len(homes)), "acquired")
+        self._since_s: list[list[float]] = [[] for _ in range(count)]
+        self._holder = [_NOBODY] * count
+        self._forwarder = [_NOBODY] * count
+        """The service that a UE has left, which passes on the results of its earlier tasks."""
+        self._waiting: set[tuple[Unit, int]] = set()
+        """The services at which a UE's packets wait, since it is between owners."""
 
-    def start(self, node: int) -> str:
-        self._started[node] += 1
-        return f"service-{self._stage.names[node]}-{self._started[node]}"
+    def unit(self, identity: str) -> Unit | None:
+        unit = self._units.by_name.get(unit_of(identity))
+        return unit if unit is not None and unit.report.identity == identity else None
 
-    def take_warm(self, node: int) -> float:
-        """How long until a service of the node's warm pool is ready. Another then starts in its place."""
-        stage, ready_s = self._stage, self._warm_ready_s[node]
-        taken_s = max(stage.now_s, ready_s[0])
-        if (wait_s := taken_s - stage.now_s) > (longest_s := SHARE_AFTER_S / stage.scenario.time_scale):
-            return longest_s
-        heapq.heapreplace(ready_s, taken_s + stage.overheads.start_s)
-        return wait_s
+    def serves(self, unit: Unit, ue: int) -> bool:
+        return self._holder[ue] is unit and (unit, ue) not in self._waiting
 
-    def of(self, ue: int) -> str:
-        return self.by_epoch[ue][-1]
+    def is_holder(self, unit: Unit, ue: int) -> bool:
+        return self._holder[ue] is unit
 
-    def ues_of(self, service: str) -> list[int]:
-        return [ue for ue, owners in enumerate(self.by_epoch) if owners[-1] == service]
+    def owners_since(self, ue: int, time_s: float) -> list[Owner]:
+        return self.by_epoch[ue][max(bisect_right(self._since_s[ue], time_s) - 1, 0) :]
 
-    def on_node(self, node: int) -> list[str]:
-        return list(dict.fromkeys(map(self.of, np.flatnonzero(self._stage.ues["home"] == node).tolist())))
+    def on_owners(self, owners: Mapping[int, Owner]) -> None:
+        """The store has given these UEs new owners, which do not hold them yet."""
+        for ue, owner in owners.items():
+            self.by_epoch[ue].append(owner)
+            self._since_s[ue].append(self._timeline.now_s)
+            self._forwarder[ue], self._holder[ue] = self._holder[ue], _NOBODY
+            self._columns["home"][ue], self._columns["epoch"][ue] = self._node_number[owner.node], owner.epoch
+        self.refresh(owners)
 
-    def hand_over(self, ues: Sequence[int], service: str, node: int) -> None:
-        columns = self._stage.ues
-        self._log(ues, "released")
+    def expect(self, unit: Unit, ues: Iterable[int]) -> None:
         for ue in ues:
-            self.by_epoch[ue].append(service)
-            columns["home"][ue], columns["service"][ue] = node, state.UP
-            columns["epoch"][ue] += 1
-        self._log(ues, "acquired")
+            self._holder[ue] = unit
+            self._waiting.add((unit, ue))
+        self.refresh(ues)
 
-    def _log(self, ues: Sequence[int], change: Literal["acquired", "released"]) -> None:
-        stage = self._stage
+    def acquire(self, unit: Unit, ues: Iterable[int]) -> None:
+        for ue in ues:
+            self._holder[ue] = unit
+        self._log(ues, "acquired")
+        self.stop_waiting(unit, ues)
+
+    def release(self, unit: Unit, ues: Iterable[int]) -> None:
+        self._log(ues, "released")
+        self.expect(unit, ues)
+
+    def stop_waiting(self, unit: Unit, ues: Iterable[int]) -> None:
+        self._waiting.difference_update((unit, ue) for ue in ues)
+        self.refresh(ues)
+
+    def refresh(self, ues: Iterable[int]) -> None:
+        service, forwarder = self._columns["service"], self._columns["forwarder"]
+        for ue in ues:
+            service[ue] = self._health(self._holder[ue], ue)
+            forwarder[ue] = self._health(self._forwarder[ue], ue)
+        self._worlds.order(0, state.RELEASE)
+
+    def _health(self, unit: Unit, ue: int) -> int:
+        return max(unit.health, PAUSED if (unit, ue) in self._waiting else UP)
+
+    def _log(self, ues: Iterable[int], change: Literal["acquired", "released"]) -> None:
         for ue in ues if self._logged else ():
-            node, epoch = stage.names[stage.ues["home"][ue]], len(self.by_epoch[ue]) - 1
-            stage.records.append(
+            owner = self.by_epoch[ue][-1]
+            self._timeline.records.append(
                 OwnershipRecord(
-                    time_s=stage.now_s, ue=ue, service=self.of(ue), node=node, epoch=epoch, change=change
+                    time_s=self._timeline.now_s,
+                    ue=ue,
+                    service=owner.service,
+                    node=owner.node,
+                    epoch=owner.epoch,
+                    change=change,
                 )
             )

@@ -1,4 +1,4 @@
-"""One run: slots of motion and clustering, frames of partition decisions, and the kernel in between."""
+"""One run: ticks of motion and clustering, frames of partition decisions, and the kernel in between."""
 
 import math
 from collections.abc import Generator, Mapping
@@ -8,32 +8,26 @@ import numpy as np
 
 from splitbed.agents.loading import AnyAgent, make_agent
 from splitbed.agents.offload import NoOffloadAgent
-from splitbed.control.api import Observation, OffloadDecision, OffloadObservation
-from splitbed.control.clusters import ClusterProtocol
-from splitbed.control.filler import context_sizes
-from splitbed.control.rules import POSITION_EVERY_S
-from splitbed.results.records import MigrationRecord, PositionRecord
+from splitbed.control.api import Floats, Observation
+from splitbed.control.observations import Observer
+from splitbed.results.records import POSITION_EVERY_S, PositionRecord
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.traces.data import Traces
-from splitbed.twin.deciders import Decider
-from splitbed.twin.faults import Faults
+from splitbed.twin.deciders import Deciders
 from splitbed.twin.kernel import state
-from splitbed.twin.migrations import Migrations
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
-from splitbed.twin.services import Services
-from splitbed.twin.stage import Stage
+from splitbed.twin.testbed import SimulatedTestbed
 from splitbed.twin.worlds import Worlds
-from splitbed.world import draws
-from splitbed.world.coverage import Coverage, starting_cells
-from splitbed.world.mobility import Motion
 from splitbed.world.profile import Profile
 
-Questions = Generator[tuple[Slot, Observation], Any, None]
-"""Yields what a slot must decide on, and takes the checked decision."""
+Questions = Generator[tuple[Slot, Observation] | None, Any, None]
+"""Yields what a slot must decide on and takes the checked decision. None is a frame without one."""
 
-# Multiples of a slot and of a frame that should coincide differ by rounding.
+# Multiples of a tick and of a frame that should coincide differ by rounding.
 _SAME_TIME_S = 1e-9
+# A controller that a fault keeps away for longer than this never gets to end the last migrations.
+_LONGEST_WIND_UP_S = 120.0
 
 
 class Twin:
@@ -58,35 +52,27 @@ class Twin:
         made = {
             s: agents.get(s) or make_agent(s, getattr(scenario.agents, s), scenario, profile) for s in SLOTS
         }
-        self.scenario, self.profile = scenario, profile
-        self._logged = logged
-        self._motion, self._coverage = Motion(scenario, traces), Coverage(scenario)
-        home = starting_cells(scenario, self._motion.positions(0.0))
-        self.context_bytes = context_sizes(scenario.service, home.tolist())
+        self.scenario, self.profile, self._logged = scenario, profile, logged
         # The kernel makes the decisions of `none` itself, which spares a call for each task.
-        asks_offload = type(made["offload"]) is not NoOffloadAgent
+        asks_offload = type(made["offload"]) is not NoOffloadAgent or bool(scenario.faults)
         self.engine = Worlds(
             scenario, profile, traces, overheads, 1, keeps_records=True, asks_offload=asks_offload
         )
-        self.engine.begin(0, scenario.seed, home)
-        stage = self.stage = Stage(scenario, self.engine, overheads)
-        self.deciders = {slot: Decider(stage, profile, slot, agent) for slot, agent in made.items()}
-        rng = np.random.default_rng([scenario.seed, draws.REPORTS])
-        self.protocol = ClusterProtocol(scenario, home, self.context_bytes, rng)
-        self.services = Services(stage, self._logged)
-        self.migrations = Migrations(stage, self.services, self.protocol, self.context_bytes)
-        self._faults = Faults(stage, self.services, self.protocol, self.migrations)
+        self.testbed = testbed = SimulatedTestbed(scenario, traces, self.engine, overheads, logged)
+        self._plane, self._timeline, self._controller = testbed.plane, testbed.timeline, testbed.controller
+        self.protocol, self.ended_migrations = self._plane.protocol, testbed.ended_migrations
+        self.deciders = Deciders(testbed, profile, made)
+        self._observer = Observer(scenario, self._plane.conditions)
         moving = any(group.mobility and not group.mobility.scatter for group in scenario.ues)
-        self._slot_s = scenario.clustering.slot_s if moving or scenario.faults else math.inf
-        self._position_due_s = 0.0 if self._logged else math.inf
+        self._tick_s = scenario.clustering.slot_s if moving or scenario.faults else math.inf
+        self._position_due_s = 0.0 if logged else math.inf
+        self._disconnected = self.protocol.disconnected(0.0)
+        self._busy_tasks = self.engine.busy_tasks[0]
+        self._decision_s = testbed.overheads.decision_s
 
     @property
     def now_s(self) -> float:
-        return self.stage.now_s
-
-    @property
-    def ended_migrations(self) -> list[MigrationRecord]:
-        return self.migrations.ended
+        return self._timeline.now_s
 
     def run(self) -> None:
         for _ in self.play():
@@ -100,117 +86,142 @@ class Twin:
         questions, decision = self._questions(), None
         while True:
             try:
-                slot, observation = questions.send(decision)
+                question = questions.send(decision)
             except StopIteration:
                 return
-            silent = slot in self._faults.silent_slots
-            if slot == own and not silent:
+            if question is None:
+                decision = None
+                yield None
+                continue
+            slot, observation = question
+            if slot == own and not self.deciders.absence(slot):
                 decision = yield observation
                 continue
-            decision = self.deciders[slot].decide(observation, silent)
+            decision = self.deciders.decide(slot, observation)
             if slot == "partition":
                 yield None
 
     def abandon(self, outcome: Any) -> None:
         """End the run now, failing every open task."""
-        control = self.stage.control
-        control["until_s"][0], control["abandon_as"][0] = self.stage.now_s, outcome
-        self.stage.order(state.ABANDON)
-        self.engine.advance()
+        control = self.engine.control
+        control["until_s"][0], control["abandon_as"][0] = self.now_s, outcome
+        self.engine.order(0, state.ABANDON)
+        while not self.engine.advance():
+            pass
 
     def _questions(self) -> Questions:
-        stage, frame_s = self.stage, self.scenario.radio.frame_s
-        slots = frames = 0
+        worlds, timeline, network = self.engine, self._timeline, self.testbed.network
+        until_s, frame_s = worlds.control["until_s"], self.scenario.radio.frame_s
         self._move(0.0)
+        worlds.advance()
+        # As live, the first decision is made before any fault can strike.
+        yield from self._frame(0.0)
+        ticks, frames = 0, 1
         while True:
-            slot_due_s = slots * self._slot_s if self._slot_s < math.inf else math.inf
-            now_s = min(slot_due_s, frames * frame_s, stage.next_action_s)
-            stage.control["until_s"][0] = now_s
-            self.engine.follow_traces(0, now_s)
-            if not self.engine.advance():
+            action_s = timeline.settle()
+            tick_s = ticks * self._tick_s if self._tick_s < math.inf else math.inf
+            is_last = not network.hand_to_kernel()
+            until_s[0] = now_s = min(tick_s, frames * frame_s, action_s) if is_last else timeline.now_s
+            reached = worlds.advance()
+            timeline.now_s = worlds.control["now_s"].item(0)
+            if not reached:
                 yield from self._serve_kernel()
-            elif stage.next_action_s <= now_s:
-                stage.take_action()
+            elif not is_last:
+                continue
+            elif action_s <= now_s:
+                timeline.take_action()
             elif self._over(now_s):
                 return
-            elif slot_due_s <= now_s + _SAME_TIME_S:
-                slots += 1
-                yield from self._slot(now_s)
+            elif tick_s <= now_s + _SAME_TIME_S:
+                ticks += 1
+                yield from self._tick(now_s)
             else:
                 frames += 1
-                self._log_positions(now_s)
-                self.engine.partition(0, (yield "partition", self.engine.observe(0, now_s)))
+                yield from self._frame(now_s)
 
     def _over(self, now_s: float) -> bool:
-        scenario, control = self.scenario, self.stage.control
-        if now_s < scenario.duration_s - _SAME_TIME_S or self.migrations.running:
+        scenario, open_tasks = self.scenario, self.engine.control["open_tasks"]
+        if now_s < scenario.duration_s - _SAME_TIME_S:
             return False
-        if control["open_tasks"][0] and now_s >= scenario.duration_s + scenario.workload.give_up_s:
+        last_s = scenario.duration_s + scenario.workload.give_up_s
+        if open_tasks[0] and now_s >= last_s:
             self.abandon(state.GAVE_UP)
-        return not control["open_tasks"][0]
+        if open_tasks[0]:
+            return False
+        self._controller.coordinator.wind_up(at_once=False)
+        return not self._plane.state.requests or now_s > last_s + _LONGEST_WIND_UP_S
 
     def _serve_kernel(self) -> Questions:
-        control = self.stage.control
+        control = self.engine.control
         pause, subject = control["pause"].item(0), control["subject"].item(0)
         if pause == state.DELIVERED:
-            self.migrations.proceed(subject)
-        elif pause == state.UNDELIVERED:
-            self.migrations.fail(subject, "a peer did not answer")
-        else:
+            self.testbed.network.deliver(subject)
+        elif pause != state.DRAINED:
             yield from self._offload(subject)
+        elif source := self.testbed.draining.pop(subject, None):
+            source.tell()
 
-    def _move(self, now_s: float) -> Any:
-        positions, present = self._motion.positions(now_s), self._motion.present(now_s)
-        self._coverage.update(positions, present, np.flatnonzero(self._faults.down_cells))
-        cell = np.where(self.protocol.disconnected(now_s), -1, self._coverage.cell)
-        self.engine.cover(0, self._coverage, cell, present)
+    def _move(self, now_s: float) -> Floats:
+        positions, coverage = self._controller.coordinator.locate_ues(now_s), self._plane.coverage
+        if self._controller.can_act:
+            self._disconnected = self.protocol.disconnected(now_s)
+        self.engine.cover(0, coverage, np.where(self._disconnected, -1, coverage.cell), self._plane.present)
         return positions
 
-    def _slot(self, now_s: float) -> Questions:
-        stage, protocol = self.stage, self.protocol
-        positions = self._move(now_s)
+    def _frame(self, now_s: float) -> Questions:
         self._log_positions(now_s)
-        if now_s >= self.scenario.duration_s - _SAME_TIME_S:
-            return
-        velocities, busy_tasks = self._motion.velocities(now_s), stage.busy_tasks[stage.cell_nodes]
-        for seen in protocol.step(
-            now_s, positions, velocities, self._coverage, busy_tasks, self._faults.down_cells
-        ):
-            protocol.decide(now_s, seen.cluster, (yield "migration", seen).target)
-        for move in protocol.take_moves():
-            self.migrations.start(move)
-        for event in protocol.take_events() if self._logged else ():
-            stage.log("cluster", f"cluster {event.cluster}", f"{event.mechanism}: {event.detail}")
+        if self._controller.can_act:
+            self.engine.partition(0, (yield "partition", self.engine.observe(0, now_s, self._observer)))
+        else:
+            yield None
+
+    def _tick(self, now_s: float) -> Questions:
+        controller, positions = self._controller, self._move(now_s)
+        self._log_positions(now_s)
+        if controller.is_up and now_s < self.scenario.duration_s - _SAME_TIME_S:
+            busy_tasks = self._busy_tasks[self.engine.worlds.cell_nodes]
+            for seen in controller.coordinator.step_clusters(now_s, positions, busy_tasks):
+                self.protocol.decide(now_s, seen.cluster, (yield "migration", seen).target)
+            for subject, detail in controller.coordinator.cluster_events() if self._logged else ():
+                self._timeline.log("cluster", subject, detail)
+        controller.review_migrations()
 
     def _offload(self, first_task: int) -> Questions:
-        stage, tasks = self.stage, self.engine.tasks
+        tasks, network = self.engine.tasks, self.testbed.network
         batch = [first_task]
         while following := tasks["next"].item(0, batch[-1]):
             batch.append(following)
-        chain = stage.routes.chains[tasks["at"].item(0, first_task)].before(self._faults.silent_workers)
-        self.engine.follow_traces(0, stage.now_s)
-        observation = OffloadObservation(
-            time_s=stage.now_s,
-            first_cut=tasks["cut"].item(0, first_task),
-            batch_size=len(batch),
-            chain=chain.names,
-            has_cloud=bool(stage.nodes["is_cloud"][chain.nodes[-1]]),
-            cpus=stage.nodes["cpus"][chain.nodes],
-            busy_tasks=stage.busy_tasks[chain.nodes],
-            rate_mbps=stage.links["rate_bps"][chain.links] / 1e6,
-            delay_s=stage.links["delay_s"][chain.links],
+        observation = self._observer.offload(
+            network.names[tasks["at"].item(0, first_task)],
+            tasks["cut"].item(0, first_task),
+            len(batch),
+            self.now_s,
+            self._plane.liveness.is_ready,
+            self._busy_tasks_at,
         )
-        decision: OffloadDecision = yield "offload", observation
-        tasks["second_cut"][0, batch], tasks["cloud"][0, batch] = decision.second_cut, chain.nodes[-1]
-        tasks["node"][0, batch] = chain.nodes[decision.node]
-        tasks["share"][0, batch], tasks["cloud_share"][0, batch] = decision.share, decision.cloud_share
+        if self.scenario.faults:
+            absence = self.deciders.absence("offload")
+            self.engine.control["decision_s"][0] = self._decision_s + (
+                absence[1] / self.scenario.time_scale if absence else 0
+            )
+        decision: Any = yield "offload", observation
+        chain = [network.number[name] for name in observation.chain]
+        for task, node, share, cloud_share in zip(
+            batch, decision.node.tolist(), decision.share.tolist(), decision.cloud_share.tolist(), strict=True
+        ):
+            tasks["second_cut"][0, task], tasks["cloud"][0, task] = decision.second_cut, chain[-1]
+            tasks["node"][0, task], tasks["share"][0, task] = chain[node], share
+            tasks["cloud_share"][0, task] = cloud_share
+
+    def _busy_tasks_at(self, node: str) -> int:
+        return self._busy_tasks.item(self.testbed.network.number[node])
 
     def _log_positions(self, now_s: float) -> None:
         if now_s < self._position_due_s - _SAME_TIME_S:
             return
         self._position_due_s = now_s + POSITION_EVERY_S
-        stage, positions = self.stage, self._motion.positions(now_s).tolist()
-        cells = [*(edge.name for edge in self.scenario.edges), ""]
-        for ue in np.flatnonzero(stage.ues["present"]).tolist():
-            (x_m, y_m), cell = positions[ue], cells[self._coverage.cell[ue]]
-            stage.records.append(PositionRecord(time_s=now_s, ue=ue, x_m=x_m, y_m=y_m, cell=cell))
+        plane = self._plane
+        positions, cells = plane.motion.positions(now_s).tolist(), [*plane.cells, ""]
+        for ue in np.flatnonzero(plane.present).tolist():
+            (x_m, y_m), cell = positions[ue], cells[plane.coverage.cell[ue]]
+            self._timeline.records.append(PositionRecord(time_s=now_s, ue=ue, x_m=x_m, y_m=y_m, cell=cell))

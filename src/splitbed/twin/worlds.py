@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, PartitionObservation
-from splitbed.control.rules import LEAST_SHOWN_MBPS
+from splitbed.control.network import Conditions
+from splitbed.control.observations import Observer, heard_cell
 from splitbed.errors import InputError
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import Traces
@@ -16,16 +17,13 @@ from splitbed.twin.overheads import Overheads
 from splitbed.world import draws
 from splitbed.world.arrivals import backlog_sizes
 from splitbed.world.coverage import Coverage
-from splitbed.world.links import LinkRates
 from splitbed.world.profile import Profile
 
 Which = int | slice
 """One world, or several."""
 
 _OWN_ARRAYS = state.World._fields[:-3]
-_OBSERVED = tuple(
-    name for name in PartitionObservation.__dataclass_fields__ if name in (state.UE.names or ())
-)
+_OBSERVED = "cell cpus compute_power_w queued_tasks compute_left_s bits_left cut channel power_w".split()  # noqa: SIM905
 
 
 class Sums(NamedTuple):
@@ -73,17 +71,20 @@ class Worlds:
                 "workload.arrivals: `external` load cannot reach the twin. Use `poisson`, or a live runtime."
             )
         self._scenario = scenario
-        self._rates = LinkRates(scenario, traces)
-        self._traced = [index for index, link in enumerate(scenario.links) if link.trace]
-        self.blank = blank_world(scenario, profile, overheads)
+        self.conditions = Conditions(scenario, traces)
+        blank = blank_world(scenario, profile, overheads, self.conditions.topology)
         for name, value in switches.items():
-            self.blank.control[name] = value
-        stacked = {name: np.repeat(getattr(self.blank, name)[None], count, axis=0) for name in _OWN_ARRAYS}
-        self.worlds = with_room(self.blank._replace(**stacked), 2 * scenario.ue_count + 64)
+            blank.control[name] = value
+        stacked = {name: np.repeat(getattr(blank, name)[None], count, axis=0) for name in _OWN_ARRAYS}
+        self.worlds = with_room(blank._replace(**stacked), 2 * scenario.ue_count + 64)
         self.control, self.ues = _columns(self.worlds.control), _columns(self.worlds.ues)
         self.nodes, self.links = _columns(self.worlds.nodes), _columns(self.worlds.links)
         self.tasks = _columns(self.worlds.tasks)
-        self.line_lengths = self.worlds.lines["length"]
+        cpu_0 = blank.control["cpu_0"].item()
+        self.busy_tasks: Ints = self.worlds.lines["length"][:, cpu_0 : cpu_0 + len(scenario.nodes)]
+        """On each node's CPU."""
+        self._cell_of_node = np.zeros(len(scenario.nodes), np.int64)
+        self._cell_of_node[blank.cell_nodes] = np.arange(len(blank.cell_nodes))
         # numpy copies records field by field, and bytes all at once.
         self._fresh_bytes = [
             (rows := getattr(self.worlds, name).view(np.uint8).reshape(count, -1), rows[0].copy())
@@ -95,8 +96,8 @@ class Worlds:
 
     def begin(self, world: int, seed: int, home_cells: Ints) -> None:
         """Start a world afresh, at time 0."""
-        for rows, blank in self._fresh_bytes:
-            rows[world] = blank
+        for rows, fresh in self._fresh_bytes:
+            rows[world] = fresh
         self.worlds.places[world] = 0
         self.ues["key"][world] = draws.ue_keys(seed, self._ue_numbers)
         self.ues["home"][world] = self.worlds.cell_nodes[home_cells]
@@ -110,14 +111,14 @@ class Worlds:
         """`cell` is the coverage's, less the UEs that are disconnected."""
         self.worlds.gain[world] = coverage.gain
         self.ues["cell"][world], self.ues["present"][world] = cell, present
-        heard = self._ue_numbers, np.where(cell >= 0, cell, coverage.distance_m.argmin(axis=1))
-        self._distance_m[world], self._gain[world] = coverage.distance_m[heard], coverage.gain[heard]
+        self._distance_m[world], self._gain[world] = heard_cell(coverage, cell)
         self.order(world, state.RETUNE)
 
-    def observe(self, which: Which, time_s: Any) -> PartitionObservation:
+    def observe(self, which: Which, time_s: Any, observer: Observer) -> PartitionObservation:
         arrays = {name: self.ues[name][which].copy() for name in _OBSERVED}
-        distance_m, gain = self._distance_m[which].copy(), self._gain[which].copy()
-        return PartitionObservation(time_s=time_s, distance_m=distance_m, gain=gain, **arrays)
+        arrays.update(time_s=time_s, distance_m=self._distance_m[which].copy(), gain=self._gain[which].copy())
+        home = self._cell_of_node[self.ues["home"][which]]
+        return observer.partition(arrays, home, self.ues["edge_tasks"][which].copy())
 
     def sums(self) -> Sums:
         """Of each UE since its world began."""
@@ -137,13 +138,6 @@ class Worlds:
         self.control["working"][which] = True
         self.order(which, state.RETUNE)
 
-    def follow_traces(self, world: int, time_s: float) -> None:
-        """Update the rates that observations show. Transfers follow a trace exactly, whatever these are."""
-        for index in self._traced:
-            if self.links["traced"][world, 2 * index]:
-                rate_bps = max(self._rates.rate_mbps(index, time_s), LEAST_SHOWN_MBPS) * 1e6
-                self.links["rate_bps"][world, 2 * index : 2 * index + 2] = rate_bps
-
     def advance(self) -> bool:
         """Run every world to its `until_s`. Returns False if one paused for a decision or a message."""
         while advance(self.worlds):
@@ -162,7 +156,8 @@ class Worlds:
 
     def _time_crossing(self, world: int) -> None:
         task, sent_s = self.worlds.tasks[world, self.control["subject"][world]], self.control["sent_s"]
-        sent_s[world] = self._rates.finish_s(task["link"] // 2, sent_s[world], task["bytes"])
+        size_bytes = task["bytes"] + self.control["header_bytes"][world]
+        sent_s[world] = self.conditions.rates.finish_s(task["link"] // 2, sent_s[world], size_bytes)
 
     def _flush(self) -> None:
         self._ended += self.worlds.ended[0, : self.control["ended"][0]].tobytes()

@@ -1,12 +1,20 @@
-"""The rate of each link over time."""
+"""The rate of each link over time, and the order in which frames get their turn on it."""
 
 import math
 from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import RateTrace, Traces
+
+FrameT = TypeVar("FrameT")
+
+HEADER_BYTES = 200
+"""What a link counts for each frame beside its payload. Real headers are near this, but vary with names."""
 
 # A time this close before a change counts as after it, so stepping from change to change always advances.
 _SNAP_S = 1e-7
@@ -87,3 +95,39 @@ class LinkRates:
     def finish_s(self, link_index: int, start_s: float, size_bytes: float) -> float:
         """When a transfer that has the link to itself has been serialised. Delay is not included."""
         return self._links[link_index].finish_s(start_s, size_bytes * 8e-6)
+
+
+class LinkQueue(Generic[FrameT]):
+    """One direction of a link. Frames go first in, first out, but a state copy's only while no other waits.
+
+    Args:
+        finish_s: When a frame of this size that starts at this time has been serialised.
+    """
+
+    def __init__(self, finish_s: Callable[[float, float], float]) -> None:
+        self._finish_s = finish_s
+        self._free_s = 0.0
+        self._yielding: deque[tuple[float, float, FrameT]] = deque()
+
+    def send(self, now_s: float, size_bytes: float) -> tuple[float, float]:
+        """When the frame starts, and when it has been serialised. Call `take_turns` first."""
+        # From the planned end of the last frame, so that a late timer costs the link no capacity.
+        start_s = max(now_s, self._free_s)
+        self._free_s = self._finish_s(start_s, size_bytes)
+        return start_s, self._free_s
+
+    def send_when_idle(self, now_s: float, size_bytes: float, frame: FrameT) -> None:
+        self._yielding.append((now_s, size_bytes, frame))
+
+    def next_turn_s(self) -> float:
+        return max(self._free_s, self._yielding[0][0]) if self._yielding else math.inf
+
+    def take_turns(self, now_s: float) -> Iterator[tuple[float, FrameT]]:
+        """Each yielding frame that has started by now, with the time at which it has been serialised."""
+        while self.next_turn_s() <= now_s:
+            arrived_s, size_bytes, frame = self._yielding.popleft()
+            yield self.send(arrived_s, size_bytes)[1], frame
+
+    def __len__(self) -> int:
+        """Yielding frames that have not started."""
+        return len(self._yielding)

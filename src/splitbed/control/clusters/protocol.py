@@ -18,7 +18,9 @@ from splitbed.control.clusters.roster import (
     Roster,
 )
 from splitbed.control.clusters.tick import EPSILON_S, Cells, Tick, as_points
+from splitbed.control.network import Conditions
 from splitbed.scenario.model import Scenario
+from splitbed.scenario.traces import load_traces
 from splitbed.world.coverage import Coverage
 
 
@@ -29,6 +31,7 @@ class ClusterProtocol:
         home: The cell whose node holds each UE's service.
         ue_state_bytes: What a migration copies for each UE.
         rng: Decides which reports are lost. Each tick draws one number a UE, whatever was decided.
+        conditions: The network under the faults in force. Default: the scenario's links, never faulty.
     """
 
     def __init__(
@@ -37,9 +40,10 @@ class ClusterProtocol:
         home: Ints | Sequence[int],
         ue_state_bytes: Ints | Floats | Sequence[int],
         rng: np.random.Generator,
+        conditions: Conditions | None = None,
     ) -> None:
         self._settings = scenario.clustering
-        self._cells = Cells(scenario)
+        self._cells = Cells(scenario, conditions or Conditions(scenario, load_traces(scenario)))
         self._state_mb: list[float] = (np.asarray(ue_state_bytes) / 1e6).tolist()
         self._rng = rng
         self._answer_within_s = (
@@ -77,6 +81,7 @@ class ClusterProtocol:
         handover.start_tick(roster, time_s, down_cells)
         if len(roster.down) == 1:
             return []
+        self._cells.follow_conditions()
         muted_until_s = np.maximum(roster.silent_until_s, roster.reconnect_until_s)
         speaking = (coverage.cell >= 0) & (muted_until_s <= time_s + EPSILON_S)
         heard = coverage.in_range & ~roster.down

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from splitbed.control.api import Bools, Floats
+from splitbed.control.network import Conditions
 from splitbed.scenario.clustering import Clustering
 from splitbed.scenario.model import Scenario
-from splitbed.scenario.topology import Topology
 
 # Points and velocities are x + iy, which makes a distance two numpy calls instead of five.
 Points = NDArray[np.complex128]
@@ -23,34 +23,36 @@ def as_points(pairs: Floats) -> Points:
 
 
 class Cells:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, conditions: Conditions) -> None:
         edges = scenario.edges
         self.names = [edge.name for edge in edges]
         self.position = as_points(np.array([edge.position_m for edge in edges]))
         self.range_m = np.array([edge.range_m for edge in edges], dtype=np.float64)
         self.cpus = np.array([edge.cpus for edge in edges], dtype=np.float64)
-        self._topology = Topology(scenario)
+        self._conditions, self._version = conditions, -1
+        self.follow_conditions()
+
+    def follow_conditions(self) -> None:
+        if self._version == self._conditions.version:
+            return
+        self._version = self._conditions.version
         self._delays_s: dict[int, Floats] = {}
-        island = np.full(len(edges), -1)
-        for cell in range(len(edges)):
+        island = np.full(len(self.names), -1)
+        for cell in range(len(island)):
             if island[cell] < 0:
                 island[np.isfinite(self.relay_delay_s(cell))] = cell
-        self.peers: Bools = (island[:, None] == island) & ~np.eye(len(edges), dtype=bool)
-        """For each cell, the others that its state can be copied to."""
+        self.peers: Bools = (island[:, None] == island) & ~np.eye(len(island), dtype=bool)
+        """For each cell, the others that its state can be copied to now."""
 
     def relay_delay_s(self, cell: int) -> Floats:
-        """One way to every cell's node. Infinite where no links lead."""
+        """One way to every cell's node. Infinite where no route leads."""
         if cell not in self._delays_s:
-            delays_s = np.array([self._delay_s(self.names[cell], name) for name in self.names])
+            delays_s = np.array(
+                [self._conditions.path_delay_s(self.names[cell], name) for name in self.names]
+            )
             delays_s.flags.writeable = False
             self._delays_s[cell] = delays_s
         return self._delays_s[cell]
-
-    def _delay_s(self, source: str, target: str) -> float:
-        path = self._topology.path(source, target)
-        if path is None:
-            return math.inf
-        return sum(link.delay_ms for link in self._topology.links_along(path)) / 1e3
 
     def time_to_edge_s(self, cell: int, position: complex, velocity: complex) -> float:
         """Until a straight course leaves the cell's range: zero outside it, infinite at rest."""

@@ -1,11 +1,16 @@
 """Moves a testbed's records into a run folder while it runs."""
 
-from collections import Counter
+import copy
 
+from splitbed.control.fallback import UNANSWERED, UNANSWERED_IN_FAULT
+from splitbed.control.stretches import problems_of
 from splitbed.results.folder import RunFolder
 from splitbed.results.records import EventRecord, TaskRecord, Totals
+from splitbed.results.totals import totals_of
 from splitbed.runtimes.driver.client import ControlClient
 from splitbed.services.status import Status
+
+_WORKERS_OWN = str(UNANSWERED), str(UNANSWERED_IN_FAULT)
 
 
 class Collector:
@@ -13,7 +18,7 @@ class Collector:
         self._folder = folder
         self._cursor = "0-0"
         self._tasks = 0
-        self._fallbacks: Counter[str] = Counter()
+        self._unanswered: list[EventRecord] = []
 
     def collect(self, client: ControlClient) -> None:
         while True:
@@ -22,21 +27,22 @@ class Collector:
                 return
             self._folder.add(records)
             self._tasks += sum(isinstance(record, TaskRecord) for record in records)
-            # Workers fall back too, when the controller is away, so its own counts are not the whole.
-            self._fallbacks.update(
-                r.subject for r in records if isinstance(r, EventRecord) and r.kind == "fallback"
-            )
+            self._unanswered += [
+                r for r in records if isinstance(r, EventRecord) and r.detail in _WORKERS_OWN
+            ]
 
     def totals(self, status: Status, peak_memory_mb: float | None, broken: str = "") -> Totals:
-        agents = status.agents
-        return Totals(
+        # Workers fall back too, when the controller is away, so its own counts are not the whole.
+        stretches = copy.deepcopy(status.stretches)
+        for event in self._unanswered:
+            stretch = [s for s in stretches if s.slot == "offload" and s.from_s <= event.time_s][-1]
+            stretch.count_fallback(event.detail, excused=event.detail == str(UNANSWERED_IN_FAULT))
+        outdated = problems_of(status.stretches)
+        return totals_of(
+            stretches,
             submitted=status.submitted if status.phase == "ended" else max(status.submitted, self._tasks),
-            decisions={slot: max(agent.decisions, self._fallbacks[slot]) for slot, agent in agents.items()},
-            fallbacks={slot: self._fallbacks[slot] for slot in agents},
-            decision_ms_p99={
-                slot: p99 for slot, agent in agents.items() if (p99 := agent.decision_ms_p99) is not None
-            },
-            invalid_because=status.invalid_because + ([broken] if broken else []),
+            invalid_because=[p for p in [*status.invalid_because, broken] if p and p not in outdated],
             interrupted=status.interrupted or status.phase != "ended",
+            length_s=status.length_s,
             peak_memory_mb=peak_memory_mb,
         )

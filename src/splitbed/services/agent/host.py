@@ -5,18 +5,24 @@ import logging
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from splitbed.agents.loading import AnyAgent, describe_failure, make_agent
-from splitbed.control.checks import BadDecision, checked
+from splitbed.control.fallback import Failure, consult
 from splitbed.errors import InputError
 from splitbed.scenario.model import Slot
-from splitbed.services.agent.slots import agent_key, observation_from
-from splitbed.services.base.threads import SideThread
+from splitbed.services.agent.slots import agent_key, observation_from, plans_of
 from splitbed.services.base.unit import Unit
-from splitbed.services.transport.messages import CONTROLLER, AgentChoice, Answer, Ask, Message, Swap
+from splitbed.services.transport.messages import (
+    CONTROLLER,
+    AgentChoice,
+    Answer,
+    Ask,
+    Message,
+    OffloadAnswer,
+    Swap,
+)
 
 _HUNG_AFTER_TIMEOUTS = 20
 
@@ -24,62 +30,76 @@ _HUNG_AFTER_TIMEOUTS = 20
 class AgentHost(Unit):
     role = "agent"
 
-    async def start(self) -> None:
+    async def load(self) -> None:
         self._slot = cast(Slot, self.settings.unit.removeprefix("agent-"))
         self._timeout_s = self.scenario.agents.timeout_ms / 1e3
-        self._thread = SideThread(gives_way=False)
+        self._thread = self.system.thread(gives_way=False)
         swapped_in = await self.store.load(agent_key(self._slot), AgentChoice)
         self._agent = self._make(swapped_in or AgentChoice(getattr(self.scenario.agents, self._slot)))
 
     def on_message(self, message: Message) -> None:
         if isinstance(message, Ask):
-            self.spawn(self._answer(message))
+            self._answer(message)
         elif isinstance(message, Swap):
             self.spawn(self._swap(message))
 
-    async def _answer(self, ask: Ask) -> None:
-        deciding = self._thread.run(self._decide, self._agent, ask, time.monotonic())
-        try:
-            async with asyncio.timeout(_HUNG_AFTER_TIMEOUTS * self._timeout_s):
-                answer = await deciding
-        except TimeoutError:
-            # A thread cannot be stopped, and a hung one may be spinning. Starting afresh frees the core.
-            logging.getLogger(__name__).error("the agent hangs, so its service restarts")
-            os.execv(sys.executable, sys.orig_argv)
-        if answer is not None:
-            self.bus.send(CONTROLLER, answer)
+    def _answer(self, ask: Ask) -> None:
+        asked_s, observation = self.clock.real_s(), observation_from(self._slot, ask.fields)
+        deciding = self._thread.run(self._decide, self._agent, observation, asked_s)
+        watchdog = asyncio.get_running_loop().call_later(_HUNG_AFTER_TIMEOUTS * self._timeout_s, _restart)
 
-    def _decide(self, agent: AnyAgent, ask: Ask, asked_s: float) -> Answer | None:
-        if time.monotonic() - asked_s > self._timeout_s:
+        def send(_: object) -> None:
+            outcome, took_s = deciding.result(), self.clock.real_s() - asked_s
+            if isinstance(outcome, Failure):
+                self.bus.send(CONTROLLER, Answer(ask.question, failure=outcome))
+            elif outcome is not None:
+                if ask.request and took_s < self._timeout_s:
+                    worker, number = ask.request
+                    self.bus.send(
+                        worker, OffloadAnswer(number, plans_of(outcome, ask.fields["chain"]), took_s)
+                    )
+                self.bus.send(CONTROLLER, Answer(ask.question, vars(outcome)))
+            watchdog.cancel()
+
+        deciding.add_done_callback(send)
+
+    def _decide(self, agent: AnyAgent, observation: Any, asked_s: float) -> Any:
+        """None for a question that has waited too long to be worth an answer."""
+        if self.clock.real_s() - asked_s > self._timeout_s:
             return None
-        observation = observation_from(self._slot, ask.fields)
-        try:
-            decision = agent.decide(observation)
-            # Checked here too, because nonsense might not survive the trip to the controller.
-            fields = vars(checked(observation, decision, self.scenario, self.profile))
-        except BadDecision as error:
-            return Answer(ask.question, failure="invalid", problems=[str(error)])
-        except BaseException as error:
-            return Answer(ask.question, failure="raised", problems=[describe_failure(error)])
-        return Answer(ask.question, fields)
+        return consult(agent.decide, observation, self.scenario, self.profile, describe_failure)
 
     async def _swap(self, swap: Swap) -> None:
         """The old agent goes on deciding while the new one loads, and stays if that fails."""
+        thread = self.system.thread(gives_way=False)
         try:
-            agent = await asyncio.to_thread(self._make, swap.choice)
+            agent = await thread.run(self._make, swap.choice)
         except InputError as error:
-            self.bus.send(CONTROLLER, Answer(swap.question, failure="invalid", problems=error.problems))
+            thread.close()
+            self.bus.send(CONTROLLER, Answer(swap.question, problems=error.problems))
             return
         await self.store.save(agent_key(self._slot), swap.choice)
         self._thread.close()
-        self._agent, self._thread = agent, SideThread(gives_way=False)
+        self._agent, self._thread = agent, thread
         self.bus.send(CONTROLLER, Answer(swap.question))
 
     def _make(self, choice: AgentChoice) -> AnyAgent:
         parts = choice.spec.split(":")
-        folders = {Path(path).parent: Path(tempfile.mkdtemp(prefix="agent-")) for path in choice.files}
-        for path, content in choice.files.items():
-            copy = folders[Path(path).parent] / Path(path).name
-            copy.write_bytes(content)
-            parts = [str(copy) if part == path else part for part in parts]
-        return make_agent(self._slot, ":".join(parts), self.scenario, self.profile)
+        try:
+            root = Path(tempfile.mkdtemp(prefix="agent-") if choice.files else "")
+            for path, content in choice.files.items():
+                copy = root / os.path.normpath(f"/{path}").lstrip("/")
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(content)
+                parts = [str(copy) if part == path else part for part in parts]
+            return make_agent(self._slot, ":".join(parts), self.scenario, self.profile)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"the agent's files cannot be used; each needs a file's name ({error})"
+            ) from error
+
+
+def _restart() -> None:
+    """A thread cannot be stopped, and a hung one may be spinning. Starting afresh frees the core."""
+    logging.getLogger(__name__).error("the agent hangs, so its service restarts")
+    os.execv(sys.executable, sys.orig_argv)

@@ -1,9 +1,11 @@
 """Each slot's observation and decision, rebuilt from the plain fields that cross the bus."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from splitbed.control import api
 from splitbed.scenario.model import Slot
+from splitbed.services.transport.packets import Plan
 
 _TYPES: dict[Slot, tuple[Any, Any]] = {
     "partition": (api.PartitionObservation, api.PartitionDecision),
@@ -20,6 +22,12 @@ def observation_from(slot: Slot, fields: dict[str, Any]) -> api.Observation:
 
 def decision_from(slot: Slot, fields: dict[str, Any]) -> api.Decision:
     return _TYPES[slot][1](**fields)
+
+
+def plans_of(decision: Any, chain: Sequence[str]) -> list[Plan]:
+    """Each task's part of a checked offload decision."""
+    tasks = zip(decision.node.tolist(), decision.share.tolist(), decision.cloud_share.tolist(), strict=True)
+    return [Plan(decision.second_cut, chain[node], share, chain[-1], cloud) for node, share, cloud in tasks]
 
 
 def agent_key(slot: Slot) -> str:

@@ -1,32 +1,62 @@
-"""Scenario time on the wall clock."""
+"""Scenario time. Every unit counts it on the UE emulator's monotonic clock, which no change of date moves."""
 
 import asyncio
 import math
-import time
 from collections.abc import Callable
 
-from splitbed.services.base.timers import Timer, timers
+from splitbed.services.base.timers import Timer, Timers
+
+# Two crystals drift apart by less than this, even while NTP is slewing one of them.
+_MOST_DRIFT = 1e-4
+
+
+class ClockOffset:
+    """How far the reference clock is ahead of this one. Each round trip bounds it from both sides."""
+
+    def __init__(self) -> None:
+        self._least_s, self._most_s, self._at_s = -math.inf, math.inf, 0.0
+        self.value_s = 0.0
+
+    @property
+    def error_s(self) -> float:
+        return (self._most_s - self._least_s) / 2
+
+    def add(self, asked_s: float, reference_s: float, answered_s: float) -> None:
+        drift_s = _MOST_DRIFT * abs(answered_s - self._at_s)
+        least_s, most_s = reference_s - answered_s, reference_s - asked_s
+        narrowed = max(least_s, self._least_s - drift_s), min(most_s, self._most_s + drift_s)
+        # Bounds that exclude each other mean that one of the clocks has jumped, as after a suspend.
+        self._least_s, self._most_s = narrowed if narrowed[0] <= narrowed[1] else (least_s, most_s)
+        self._at_s = answered_s
+        # Units on one host share their clock, and are better off with no correction than with an estimate.
+        shared = self._least_s <= 0 <= self._most_s
+        self.value_s = 0.0 if shared else (self._least_s + self._most_s) / 2
 
 
 class Clock:
-    """Stands at zero until the run starts, then moves `time_scale` times slower than the wall clock."""
+    """Stands at zero until the run starts, then moves `time_scale` times slower than real time."""
 
-    def __init__(self, time_scale: float) -> None:
-        self.time_scale = time_scale
-        self.origin_wall_s: float | None = None
+    def __init__(self, time_scale: float, real_s: Callable[[], float], timers: Timers) -> None:
+        self.time_scale, self.real_s, self.timers = time_scale, real_s, timers
+        self.offset = ClockOffset()
+        self.origin_s: float | None = None
+        """When the run starts, on the reference clock."""
+
+    def reference_s(self) -> float:
+        return self.real_s() + self.offset.value_s
 
     def now_s(self) -> float:
-        if self.origin_wall_s is None:
+        if self.origin_s is None:
             return 0.0
-        return max(0.0, (time.time() - self.origin_wall_s) / self.time_scale)
+        return max(0.0, (self.real_s() + self.offset.value_s - self.origin_s) / self.time_scale)
 
-    def wall_until_s(self, time_s: float) -> float:
-        origin_wall_s = time.time() if self.origin_wall_s is None else self.origin_wall_s
-        return origin_wall_s + time_s * self.time_scale - time.time()
+    def real_until_s(self, time_s: float) -> float:
+        since_origin_s = 0.0 if self.origin_s is None else self.reference_s() - self.origin_s
+        return time_s * self.time_scale - since_origin_s
 
     async def sleep_until(self, time_s: float) -> None:
         woken = asyncio.Event()
-        timers().call_later(self.wall_until_s(time_s), woken.set)
+        self.timers.call_later(self.real_until_s(time_s), woken.set)
         await woken.wait()
 
     async def every(self, period_s: float, act: Callable[[float], None]) -> None:
@@ -48,11 +78,12 @@ class Alarm:
         self._timer: Timer | None = None
 
     def set(self, time_s: float) -> None:
+        timers = self._clock.timers
         if self._timer is not None:
-            timers().cancel(self._timer)
+            timers.cancel(self._timer)
             self._timer = None
         if math.isfinite(time_s):
-            self._timer = timers().call_later(self._clock.wall_until_s(time_s), self._on_time)
+            self._timer = timers.call_later(self._clock.real_until_s(time_s), self._on_time)
 
     def _on_time(self) -> None:
         self._timer = None

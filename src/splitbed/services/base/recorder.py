@@ -15,25 +15,28 @@ class Recorder:
         self._store = store
         self._writer = writer
         self._waiting: list[Record] = []
-        self._wake = asyncio.Event()
-        self.flushed = True
+        self._wake, self._writing = asyncio.Event(), asyncio.Lock()
+        self._batches = 0
+
+    @property
+    def flushed(self) -> bool:
+        return not self._waiting and not self._writing.locked()
 
     def add(self, record: Record) -> None:
         self._waiting.append(record)
-        self.flushed = False
         self._wake.set()
 
     async def flush(self) -> None:
-        while not self.flushed:
-            await asyncio.sleep(_GATHER_S / 5)
+        """Returns once all that was added before is in the store."""
+        async with self._writing:
+            if batch := self._waiting:
+                self._waiting = []
+                self._batches += 1
+                await self._store.append_records(self._writer, self._batches, msgspec.msgpack.encode(batch))
 
     async def write_forever(self) -> None:
-        batches = 0
         while True:
             await self._wake.wait()
             await asyncio.sleep(_GATHER_S)
             self._wake.clear()
-            batch, self._waiting = self._waiting, []
-            batches += 1
-            await self._store.append_records(self._writer, batches, msgspec.msgpack.encode(batch))
-            self.flushed = not self._waiting
+            await self.flush()

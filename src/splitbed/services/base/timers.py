@@ -8,7 +8,6 @@ import os
 import struct
 import time
 from collections.abc import Callable
-from functools import cache
 
 Timer = tuple[int, int, Callable[[], object]]
 """When it is due, a number that breaks ties, and what to call."""
@@ -55,10 +54,3 @@ class Timers:
         """This also clears the last ring. Zero stops the timer."""
         due_ns = self._pending[0][0] if self._pending else 0
         _LIBC.timerfd_settime(self._descriptor, _ABSOLUTE, _SETTING.pack(0, 0, *divmod(due_ns, 10**9)), None)
-
-
-_timers_of = cache(Timers)
-
-
-def timers() -> Timers:
-    return _timers_of(asyncio.get_running_loop())

@@ -1,36 +1,49 @@
 """What all units share: identity, clock, bus, store, records, heartbeats and a way onto the network."""
 
 import asyncio
-import gc
-import secrets
-import socket
-import time
-from collections.abc import Coroutine
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Callable, Coroutine
 from typing import Any, ClassVar
 
-from prometheus_client import Histogram
+from prometheus_client import Gauge, Histogram
 
-from splitbed.control.rules import SILENT_AFTER_S
+from splitbed.control.liveness import HEARTBEAT_S, SILENT_AFTER_S
+from splitbed.control.retries import BROKER
 from splitbed.results.records import EventRecord
-from splitbed.services.base.bundle import read_bundle
 from splitbed.services.base.clock import Clock
-from splitbed.services.base.health import serve_health
 from splitbed.services.base.recorder import Recorder
-from splitbed.services.base.settings import Role, Settings
+from splitbed.services.base.settings import Role
+from splitbed.services.base.system import System
 from splitbed.services.transport import packets
-from splitbed.services.transport.bus import Bus
 from splitbed.services.transport.dialer import Dialer
-from splitbed.services.transport.messages import CONTROLLER, EVERYONE, Address, Heartbeat, Message, View
-from splitbed.services.transport.packets import Packet
-from splitbed.services.transport.store import RETRY_S, Store
-from splitbed.services.transport.wire import Buffer, pack
-
-HEARTBEAT_S = 0.25
+from splitbed.services.transport.messages import (
+    CONTROLLER,
+    EMULATOR,
+    EVERYONE,
+    RUN_STATE_KEY,
+    Address,
+    ClockAnswer,
+    ClockQuestion,
+    Heartbeat,
+    Message,
+    RunState,
+)
+from splitbed.services.transport.packets import Packet, Result, Task, Tensor
+from splitbed.services.transport.wire import Buffer, Frame, pack
 
 _STUCK_AFTER_S = 30.0
+_BEATS_A_CPU_SAMPLE = 4
+# The first round trips of a process are slow ones, and bound its clock's offset only loosely.
+_FIRST_CLOCK_QUESTIONS = 4
+_FIRST_CLOCK_QUESTION_S = 0.1
+_CLOCK_QUESTION_S = 2.0
+
 _LAG = Histogram(
     "splitbed_timer_lag_seconds", "How late timers ring", buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 1)
 )
+_OFFSET = Gauge("splitbed_clock_offset_seconds", "How far the UE emulator's clock is ahead of this unit's")
 
 
 class Unit:
@@ -38,30 +51,40 @@ class Unit:
 
     role: ClassVar[Role]
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.identity = f"{settings.unit}.{secrets.token_hex(3)}"
-        self.scenario, self.profile = read_bundle(settings.bundle)
-        self.clock = Clock(self.scenario.time_scale)
-        self.view = View()
-        self.view_age_from_s = -SILENT_AFTER_S
-        self.bus = Bus(settings)
-        self.store = Store(settings.redis_host, settings.redis_port, settings.redis_password)
+    def __init__(self, system: System) -> None:
+        self.system, self.settings, self.store = system, system.settings, system.store
+        self.identity = system.new_identity()
+        self.scenario, self.profile = system.read_bundle()
+        self.clock = Clock(self.scenario.time_scale, system.monotonic_s, system.timers)
+        self.run_state = RunState()
+        self.bus = system.bus(self._on_bus_connected)
+        self._count_bus_connection = self.connection_counter(BROKER)
+        self._awaits_controller = False
         self.recorder = Recorder(self.store, self.identity)
-        self.host = settings.bind_host
+        self.host = self.settings.bind_host
+        self._heard_controller_s = self.clock.real_s()
+        self._regained: Counter[str] = Counter()
         self._attachments: dict[str, Dialer] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._beat_at_s = time.monotonic()
+        self._started = self._knows_time = False
+        self._clock_answered = asyncio.Event()
+        self._beat_at_s: float | None = None
         self._exit: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
+    async def load(self) -> None:
+        """Do what is slow in this role's set-up. No other unit may notice it."""
+
     async def start(self) -> None:
-        """Do this role's set-up. Messages arrive only after it."""
+        """Do the rest. Messages arrive only after it."""
 
     def on_message(self, message: Message) -> None:
-        """Handle a message other than the view."""
+        """Handle a message other than the run's state."""
 
-    def on_view(self, before: View) -> None:
-        """React to a change in `self.view`."""
+    def on_run_state(self, before: RunState) -> None:
+        """React to a change in `self.run_state`."""
+
+    def on_controller_back(self) -> None:
+        """Repeat what Redis may have lost on its way to the controller."""
 
     def on_packet(self, packet: Packet, payload: memoryview, node: str) -> None:
         """Handle a packet that came through the given network node."""
@@ -71,9 +94,14 @@ class Unit:
 
     @property
     def ready(self) -> bool:
-        return all(
-            dialer.connected for node, dialer in self._attachments.items() if node not in self.view.down
-        )
+        down = self.run_state.disruptions.down
+        connected = all(dialer.connected for node, dialer in self._attachments.items() if node not in down)
+        return self._started and self._knows_time and connected
+
+    @property
+    def hears_controller(self) -> bool:
+        """While Redis is away, and for a while after, the controller's silence proves nothing."""
+        return not self.bus.connected or self.clock.real_s() - self._heard_controller_s < SILENT_AFTER_S
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
@@ -91,82 +119,152 @@ class Unit:
 
     def attach(self, node: str, endpoint: str) -> None:
         """Receive the packets addressed to NODE/ENDPOINT."""
-        self._attachments[node] = dialer = Dialer(
-            endpoint,
-            self.settings.token,
-            lambda frame: self.on_packet(packets.decode(frame.header), frame.payload, node),
-        )
+
+        def receive(frame: Frame) -> None:
+            packet = packets.decode(frame.header)
+            if isinstance(packet, Task | Tensor | Result):
+                packet.trip.modelled_s += frame.shaped_s
+            self.on_packet(packet, frame.payload, node)
+
+        dialer = self.system.dialer(endpoint, receive, self.connection_counter(f"net-{node}"))
+        self._attachments[node] = dialer
         self.spawn(dialer.run())
 
-    def send(self, destination: str, packet: Packet, payload: Buffer = b"", via: str = "") -> None:
-        self._attachments[via or self.settings.node].send(pack(destination, packets.encode(packet), payload))
+    def send(
+        self, destination: str, packet: Packet, payload: Buffer = b"", via: str = "", yields: bool = False
+    ) -> None:
+        """A packet that `yields` takes a link only while no other waits for it."""
+        frame = pack(destination, packets.encode(packet), payload, yields)
+        self._attachments[via or self.settings.node].send(frame)
+
+    def connection_counter(self, part: str) -> Callable[[], None]:
+        """To be called each time that a connection to this part has been made."""
+        connections = itertools.count()
+
+        def count() -> None:
+            # Until the controller has heard of this unit, nothing was sent to it that could be lost.
+            if next(connections) or self._beat_at_s is not None:
+                self.regain(part)
+
+        return count
+
+    def regain(self, part: str) -> None:
+        """Tell the controller that what went to or through this part before now may have been lost."""
+        self._regained[part] += 1
+        if self._started:
+            self.beat()
 
     def log_event(self, kind: str, subject: str, detail: str = "") -> None:
         self.recorder.add(EventRecord(time_s=self.clock.now_s(), kind=kind, subject=subject, detail=detail))
 
-    def beat(self, lag_s: float = 0.0) -> None:
+    def beat(self, lag_s: float | None = None, cpu_busy: float | None = None) -> None:
         heartbeat = Heartbeat(
             unit=self.settings.unit,
             identity=self.identity,
             role=self.role,
             node=self.settings.node,
-            health=self._health,
             ready=self.ready,
-            closed=self.view.phase == "closing" and self.recorder.flushed,
+            regained=self._regained,
+            health=self._health,
+            closed=self.run_state.phase == "closing" and self.recorder.flushed,
             lag_s=lag_s,
+            cpu_busy=cpu_busy,
         )
         self.describe(heartbeat)
         self.bus.send(CONTROLLER, heartbeat)
 
     async def run(self) -> None:
         asyncio.get_running_loop().set_exception_handler(self._on_loop_error)
-        self.host = await self._own_host()
-        await self.start()
-        probes = {
-            "/healthz": lambda: time.monotonic() - self._beat_at_s < _STUCK_AFTER_S,
-            "/readyz": lambda: self.ready,
-        }
-        self._health = Address(
-            self.host, serve_health(self.settings.bind_host, self.settings.health_port, probes)
-        )
-        # Without this, a full collection walks everything that start-up imported, and stalls the loop.
-        gc.freeze()
-        self.spawn(self.bus.run([EVERYONE, self.settings.unit, self.identity], self._receive))
-        self.spawn(self.recorder.write_forever())
-        self.spawn(self._beat_forever())
+        self.spawn(self._set_up())
         await self._exit
 
-    async def _own_host(self) -> str:
-        """The address at which other units reach this one: the one it uses to reach Redis."""
-        while self.settings.bind_host == "0.0.0.0":
-            try:
-                with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-                    probe.connect((self.settings.redis_host, self.settings.redis_port))
-                    return probe.getsockname()[0]
-            except OSError:
-                await asyncio.sleep(RETRY_S)
-        return self.settings.bind_host
+    async def _set_up(self) -> None:
+        self.host = await self.system.own_host()
+        await self.load()
+        probes = {"/healthz": self._is_healthy, "/readyz": lambda: self.ready}
+        self._health = Address(self.host, self.system.serve_health(probes))
+        self.system.settle_memory()
+        self.spawn(self.bus.run([EVERYONE, self.settings.unit, self.identity], self._receive))
+        self.spawn(self._keep_time_forever())
+        run_state = await self._sit_out_kills()
+        await self.start()
+        self._started = True
+        self._receive(run_state)
+        self.spawn(self.recorder.write_forever())
+        self.spawn(self._beat_forever())
+
+    async def _sit_out_kills(self) -> RunState:
+        """A killed unit is started early, so that its fault lasts no longer on a slow host."""
+        while True:
+            run_state = await self.store.load(RUN_STATE_KEY, RunState) or RunState()
+            if run_state.origin_s is None:
+                return run_state
+            while not self._knows_time:
+                await asyncio.sleep(_FIRST_CLOCK_QUESTION_S / 10)
+            self.clock.origin_s = run_state.origin_s
+            unit, node, outages = self.settings.unit, self.settings.node, run_state.disruptions.outages
+            ends_s = [
+                outage.until_s for outage in outages if outage.action == "kill" and outage.hits(unit, node)
+            ]
+            if max(ends_s, default=0.0) <= self.clock.now_s():
+                return run_state
+            await self.clock.sleep_until(max(ends_s))
+
+    async def _keep_time_forever(self) -> None:
+        if self.role == "ue":
+            self._knows_time = True
+            return
+        answers = 0
+        while True:
+            self._clock_answered.clear()
+            self.bus.send(EMULATOR, ClockQuestion(self.identity, self.clock.real_s()))
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_FIRST_CLOCK_QUESTION_S):
+                    await self._clock_answered.wait()
+                answers += 1
+            self._knows_time = answers >= _FIRST_CLOCK_QUESTIONS
+            if self._knows_time:
+                await asyncio.sleep(_CLOCK_QUESTION_S)
+
+    def _is_healthy(self) -> bool:
+        return self._beat_at_s is None or self.clock.real_s() - self._beat_at_s < _STUCK_AFTER_S
 
     async def _beat_forever(self) -> None:
         lag_s = 0.0
-        while True:
-            self.beat(lag_s)
-            self._beat_at_s = time.monotonic()
+        for number in itertools.count(1):
+            samples_cpu = self.role in ("ue", "worker") and number % _BEATS_A_CPU_SAMPLE == 0
+            self.beat(lag_s, self.system.cpu_meter.busy() if samples_cpu else None)
+            self._beat_at_s = self.clock.real_s()
             await asyncio.sleep(HEARTBEAT_S)
-            lag_s = max(0.0, time.monotonic() - self._beat_at_s - HEARTBEAT_S)
+            lag_s = max(0.0, self.clock.real_s() - self._beat_at_s - HEARTBEAT_S)
             _LAG.observe(lag_s)
 
+    def _on_bus_connected(self) -> None:
+        self._heard_controller_s, self._awaits_controller = self.clock.real_s(), True
+        self._count_bus_connection()
+
     def _receive(self, message: Message) -> None:
-        if not isinstance(message, View):
+        if isinstance(message, ClockAnswer):
+            self.clock.offset.add(message.asked_s, message.reference_s, self.clock.real_s())
+            _OFFSET.set(self.clock.offset.value_s)
+            self._clock_answered.set()
+        elif isinstance(message, ClockQuestion):
+            self.bus.send(message.asker, ClockAnswer(message.asked_s, self.clock.real_s()))
+        elif not self._started:
+            pass
+        elif not isinstance(message, RunState):
             self.on_message(message)
-            return
-        self.view_age_from_s = time.monotonic()
-        if message != self.view and self.role != "controller":
-            before, self.view = self.view, message
-            self.clock.origin_wall_s = message.origin_wall_s
-            for node, dialer in self._attachments.items():
-                dialer.aim(message.addresses.get(node))
-            self.on_view(before)
+        elif self.role != "controller":
+            self._heard_controller_s = self.clock.real_s()
+            if message != self.run_state:
+                before, self.run_state = self.run_state, message
+                self.clock.origin_s = message.origin_s
+                for node, dialer in self._attachments.items():
+                    dialer.aim(message.addresses.get(node))
+                self.on_run_state(before)
+            if self._awaits_controller:
+                self._awaits_controller = False
+                self.on_controller_back()
 
     def _reap(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

@@ -1,16 +1,16 @@
 """What the two HTTP APIs share: the token, a size limit, errors as messages, and the server."""
 
+import contextlib
 import hmac
 import socket
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Annotated, Any
 
 import uvicorn
 from fastapi import Depends, FastAPI, Header, HTTPException, Request
 from fastapi.responses import JSONResponse
 
 from splitbed.errors import InputError
-from splitbed.services.base.unit import Unit
 
 MAX_BODY_BYTES = 64 * 2**20
 
@@ -46,10 +46,17 @@ Body = Annotated[bytes, Depends(_body)]
 """The raw body. It is read only once the token has been accepted."""
 
 
-def serve_api(unit: Unit, app: FastAPI) -> int:
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """SIGTERM is the unit's own."""
+        yield
+
+
+def serve_api(app: FastAPI, host: str, port: int, spawn: Callable[[Coroutine[Any, Any, Any]], object]) -> int:
     """Serve on the unit's event loop, and return the port."""
-    listener = socket.create_server((unit.settings.bind_host, unit.settings.api_port))
+    listener = socket.create_server((host, port))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
-    unit.spawn(uvicorn.Server(config)._serve([listener]))  # serve() would take over SIGTERM.
+    spawn(_Server(config).serve([listener]))
     return listener.getsockname()[1]

@@ -1,152 +1,123 @@
-"""One loop compares what should be with what is, and acts on the difference."""
+"""The controller's unit: it feeds the control plane with what it hears, and runs its rounds."""
 
 import asyncio
 import contextlib
-import time
-from collections import deque
 
 import msgspec
 
-from splitbed.scenario.model import SLOTS
+from splitbed.control.coordinator import ROUND_S
+from splitbed.control.state import ControlState
+from splitbed.scenario.traces import load_traces
 from splitbed.services.base.unit import Unit
-from splitbed.services.base.web import serve_api
 from splitbed.services.controller.agents import Agents
+from splitbed.services.controller.driver import LiveDriver
 from splitbed.services.controller.endpoints import control_api
-from splitbed.services.controller.faults import Faults
 from splitbed.services.controller.lifecycle import Lifecycle
-from splitbed.services.controller.memory import MEMORY_KEY, Memory
-from splitbed.services.controller.migrations import Migrations
 from splitbed.services.controller.overview import Overview
-from splitbed.services.controller.placement import Placement
-from splitbed.services.controller.situation import Situation
-from splitbed.services.controller.steering import Steering
-from splitbed.services.status import AgentStatus
+from splitbed.services.controller.questions import Questions
+from splitbed.services.controller.saved import SAVED_KEY, Saved
+from splitbed.services.transport.bus import MOST_WAITING_JOBS
 from splitbed.services.transport.jobs import queue_name
 from splitbed.services.transport.messages import (
+    RUN_STATE_KEY,
     Answer,
     Heartbeat,
     Load,
     Message,
     OffloadRequest,
     Progress,
+    RunState,
     UeReport,
-    View,
 )
 
-_TICK_S = 0.1
-_MIGRATING_TICK_S = 0.02
+_MIGRATING_ROUND_S = 0.02
 _REPEAT_S = 0.5
-# After something is back, its neighbours need a moment to reconnect before a retry can get through.
-_RECONNECT_S = 0.3
 
 
 class Controller(Unit):
     role = "controller"
 
+    async def load(self) -> None:
+        self._traces = load_traces(self.scenario)
+        self._repeat_s = 0.0
+
     async def start(self) -> None:
-        memory = await self.store.load(MEMORY_KEY, Memory) or Memory(
-            view=View(),
-            agents={slot: AgentStatus(getattr(self.scenario.agents, slot)) for slot in SLOTS},
-            faults=[fault.model_dump(exclude_none=True) for fault in self.scenario.faults],
-        )
-        self._situation = situation = Situation(self, memory, await self.store.owners())
-        self._agents = Agents(situation)
-        self._steering = Steering(situation, self._agents)
-        self._placement = Placement(situation)
-        self._faults = Faults(situation)
-        self._migrations = Migrations(situation, self._placement, self._faults)
-        self._lifecycle = Lifecycle(situation, self._placement)
-        self._overview = Overview(situation, self._agents, self._migrations, self._lifecycle)
-        self._health_seen: object = None
-        self._retries_due_s: deque[float] = deque()
-        serve_api(
-            self,
-            control_api(
-                situation, self._overview, self._agents, self._migrations, self._faults, self._lifecycle
-            ),
+        saved = await self.store.load(SAVED_KEY, Saved) or Saved(ControlState.at_start(self.scenario))
+        run_state = await self.store.load(RUN_STATE_KEY, RunState) or RunState()
+        self.driver = driver = LiveDriver(self, self._traces, saved, run_state)
+        driver.plane.learn_owners(await self.store.owners(range(self.scenario.ue_count)))
+        driver.plane.conditions.follow(run_state.disruptions, driver.now_s())
+        driver.coordinator.locate_ues(driver.now_s())
+        self.agents = Agents(driver)
+        self.lifecycle = Lifecycle(driver)
+        self.overview = Overview(driver, self.agents, self.lifecycle)
+        self._questions = Questions(driver, self.agents)
+        self.system.expose(self.overview)
+        self.system.serve_api(
+            lambda: control_api(driver, self.overview, self.agents, self.lifecycle), self.spawn
         )
         self.spawn(self._reconcile_forever())
-        self.spawn(self._run_slots())
+        self.spawn(self._tick_forever())
 
     def on_message(self, message: Message) -> None:
+        driver = self.driver
         match message:
-            case Heartbeat():
-                self._situation.roll.hear(message)
-                self._lifecycle.count_timer(message)
-            case Load():
-                self._situation.loads[message.node] = message
-                self._overview.note_load(message)
             case OffloadRequest():
-                self._situation.loads[message.load.node] = message.load
-                self.spawn(self._steering.offload(message))
-            case UeReport():
-                self.spawn(self._steering.partition(message))
+                driver.loads[message.load.node] = message.load
+                self._questions.offload(message)
             case Answer():
-                self._agents.on_answer(message)
+                self.agents.on_answer(message)
+            case Load():
+                driver.loads[message.node] = message
+                self.overview.note_load(message)
+            case Heartbeat():
+                self._hear(message)
+            case UeReport():
+                self._questions.partition(message)
             case Progress():
-                self._lifecycle.progress = message
-                self._overview.recent.extend(message.recent)
+                self.lifecycle.progress = message
+                self.overview.recent.extend(message.recent)
 
-    async def _run_slots(self) -> None:
-        while self.view.origin_wall_s is None:
-            await asyncio.sleep(_TICK_S)
-        await self.clock.every(self.scenario.clustering.slot_s, self._steering.run_slot)
+    def _hear(self, heartbeat: Heartbeat) -> None:
+        liveness, now_s = self.driver.liveness, self.clock.real_s()
+        if heartbeat.identity == self.identity:
+            liveness.hear_echo(now_s)
+        liveness.hear(heartbeat, now_s)
+        if heartbeat.lag_s is None:
+            # It was sent out of turn, so its unit has news and may have missed some.
+            self._repeat_s = 0.0
+            self.driver.wake.set()
+        self.lifecycle.sample_host(heartbeat)
+
+    async def _tick_forever(self) -> None:
+        while self.run_state.origin_s is None:
+            await asyncio.sleep(ROUND_S)
+        await self.clock.every(self.scenario.clustering.slot_s, self._questions.tick)
 
     async def _reconcile_forever(self) -> None:
-        situation = self._situation
-        published, repeat_s = b"", 0.0
+        driver = self.driver
+        published = b""
         while True:
+            driver.wake.clear()
             await self._reconcile()
-            view = msgspec.msgpack.encode(self.view)
-            if view != published or time.monotonic() > repeat_s:
-                published, repeat_s = view, time.monotonic() + _REPEAT_S
-                await situation.save()
-                situation.publish_view()
-                situation.publish_routes()
+            encoded = msgspec.msgpack.encode(self.run_state)
+            if encoded != published or self.clock.real_s() > self._repeat_s:
+                published, self._repeat_s = encoded, self.clock.real_s() + _REPEAT_S
+                await driver.save()
+                driver.announce_run_state()
+            planned_s = driver.coordinator.next_change_s(self.run_state.phase == "running")
+            usual_s = _MIGRATING_ROUND_S if driver.plane.state.requests else ROUND_S
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_MIGRATING_TICK_S if situation.memory.requests else _TICK_S):
-                    await situation.wake.wait()
-            situation.wake.clear()
+                async with asyncio.timeout(min(usual_s, max(self.clock.real_until_s(planned_s), 0.001))):
+                    await driver.wake.wait()
 
     async def _reconcile(self) -> None:
-        if self.view.phase in ("starting", "running", "draining"):
-            await self._migrations.reconcile()
-            await self._placement.reconcile()
-            await self._faults.reconcile()
-            self._tell_protocol_of_placement()
-            await self._survey_network()
-        self._lifecycle.advance()
-
-    def _tell_protocol_of_placement(self) -> None:
-        """Commands and recoveries move services without the cluster protocol."""
-        situation = self._situation
-        moving = {ue for request in situation.memory.requests for ue in request.ues}
-        home = situation.protocol.home.tolist()
-        moved: dict[int, list[int]] = {}
-        for ue, owner in situation.owners.items():
-            if ue not in moving and home[ue] != (cell := situation.cell_of[owner.node]):
-                moved.setdefault(cell, []).append(ue)
-        for cell, ues in moved.items():
-            situation.protocol.place(ues, cell)
-
-    async def _survey_network(self) -> None:
-        situation, view, roll = self._situation, self.view, self._situation.roll
-        view.addresses |= {beat.node: beat.address for beat in roll.living("net") if beat.address}
-        if view.phase == "starting":
-            return
-        view.down = [node for node in situation.cpus if roll.is_silent(f"net-{node}")]
-        working = {beat.identity for beat in roll.living("net", "worker") if beat.ready}
-        cuts = [fault for fault in view.link_faults if fault.cut]
-        health = working, cuts, roll.listening_since_s, set(self._placement.rebuilding)
-        situation.conditions.follow(view)
-        if health != self._health_seen:
-            if self._health_seen is not None or situation.now_s() > 0:
-                self._retries_due_s.append(time.monotonic() + _RECONNECT_S)
-            self._health_seen = health
-        while self._retries_due_s and self._retries_due_s[0] < time.monotonic():
-            self._retries_due_s.popleft()
-            view.recoveries += 1
-        for node in situation.cpus:
-            if roll.is_silent(f"worker-{node}"):
-                situation.loads.pop(node, None)
-                await self.store.delete(queue_name(node))  # Nobody takes these jobs, and UEs will retry.
+        driver, run_state, phase = self.driver, self.run_state, self.run_state.phase
+        if phase in ("starting", "running", "draining"):
+            await driver.coordinator.reconcile(started=phase != "starting", running=phase == "running")
+            run_state.addresses |= {r.node: r.address for r in driver.liveness.living("net") if r.address}
+            for report in driver.liveness.reports("worker"):
+                if driver.liveness.is_silent(report.unit):
+                    driver.loads.pop(report.node, None)
+                    await self.store.trim_queue(queue_name(report.node), MOST_WAITING_JOBS)
+        self.lifecycle.advance()

@@ -10,13 +10,12 @@ from splitbed.errors import InputError
 from splitbed.scenario.model import Fault
 from splitbed.services import console
 from splitbed.services.base.web import Body, needs_token, new_app
+from splitbed.services.controller import commands
 from splitbed.services.controller.agents import Agents
-from splitbed.services.controller.faults import Faults
+from splitbed.services.controller.driver import LiveDriver
 from splitbed.services.controller.lifecycle import Lifecycle
-from splitbed.services.controller.migrations import Migrations
 from splitbed.services.controller.overview import Overview
-from splitbed.services.controller.situation import Situation
-from splitbed.services.status import DesiredUnits, MoveRequest, StopRequest, SwapRequest
+from splitbed.services.status import MoveRequest, StopRequest, SwapRequest
 
 T = TypeVar("T")
 _BATCHES_PER_REQUEST = 500
@@ -33,16 +32,9 @@ def _parse(body: bytes, kind: type[T]) -> T:
         raise InputError(f"bad request: {error}") from error
 
 
-def control_api(
-    situation: Situation,
-    overview: Overview,
-    agents: Agents,
-    migrations: Migrations,
-    faults: Faults,
-    lifecycle: Lifecycle,
-) -> FastAPI:
+def control_api(driver: LiveDriver, overview: Overview, agents: Agents, lifecycle: Lifecycle) -> FastAPI:
     app = new_app()
-    api = APIRouter(prefix="/api", dependencies=[Depends(needs_token(situation.unit.settings.token))])
+    api = APIRouter(prefix="/api", dependencies=[Depends(needs_token(driver.unit.settings.token))])
 
     @app.get("/targets")
     async def targets() -> Response:
@@ -60,8 +52,8 @@ def control_api(
     async def scenario() -> Response:
         return _json(
             {
-                "scenario": situation.scenario.model_dump(mode="json"),
-                "profile": situation.unit.profile.to_json(),
+                "scenario": driver.unit.scenario.model_dump(mode="json"),
+                "profile": driver.unit.profile.to_json(),
             }
         )
 
@@ -73,15 +65,16 @@ def control_api(
 
     @api.post("/migrations")
     async def move(body: Body) -> Response:
-        return _json(await migrations.command(_parse(body, MoveRequest)))
+        return _json(await commands.move(driver, _parse(body, MoveRequest)))
 
     @api.post("/faults")
     async def inject(body: Body) -> Response:
         """A fault as in a scenario. With neither at_s nor in_phase, it strikes now."""
         fields = _parse(body, dict[str, Any])
         try:
-            faults.add(
-                Fault.model_validate(({} if "in_phase" in fields else {"at_s": situation.now_s()}) | fields)
+            commands.inject(
+                driver,
+                Fault.model_validate(({} if "in_phase" in fields else {"at_s": driver.now_s()}) | fields),
             )
         except ValidationError as error:
             raise InputError(
@@ -96,16 +89,12 @@ def control_api(
 
     @api.post("/desired")
     async def desired(last_fault: int = 0) -> Response:
-        return _json(
-            DesiredUnits(
-                overview.wanted_services(), faults.strikes_after(last_fault), overview.take_cpu_shares()
-            )
-        )
+        return _json(overview.desired(last_fault))
 
     @api.post("/records")
     async def records(after: Annotated[str, Query(pattern=r"^\d{1,18}-\d{1,18}$")] = "0-0") -> Response:
         """MessagePack: the next cursor and batches of records. Those before the given cursor are deleted."""
-        taken = await situation.unit.store.take_records(after, _BATCHES_PER_REQUEST)
+        taken = await driver.unit.store.take_records(after, _BATCHES_PER_REQUEST)
         return Response(msgspec.msgpack.encode(taken), media_type="application/msgpack")
 
     app.include_router(api)

@@ -4,88 +4,111 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from prometheus_client import REGISTRY
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from splitbed.control.stretches import problems_of
 from splitbed.services.base.settings import UnitSpec, fixed_units
 from splitbed.services.controller.agents import Agents
+from splitbed.services.controller.driver import LiveDriver
 from splitbed.services.controller.lifecycle import Lifecycle
-from splitbed.services.controller.migrations import Migrations
-from splitbed.services.controller.situation import Situation
-from splitbed.services.status import ServiceStatus, Status, UnitStatus
+from splitbed.services.status import DesiredUnits, ServiceStatus, Status, UnitFault, UnitStatus
 from splitbed.services.transport.messages import Load
 
 _RECENT_TASKS = 300
 
 
 class Overview(Collector):
-    def __init__(
-        self, situation: Situation, agents: Agents, migrations: Migrations, lifecycle: Lifecycle
-    ) -> None:
-        self._situation, self._agents = situation, agents
-        self._migrations, self._lifecycle = migrations, lifecycle
-        self._fixed = fixed_units(situation.scenario)
+    def __init__(self, driver: LiveDriver, agents: Agents, lifecycle: Lifecycle) -> None:
+        self._driver, self._plane, self._liveness = driver, driver.plane, driver.liveness
+        self._decisions, self._lifecycle = agents.decisions, lifecycle
+        self._fixed = fixed_units(driver.plane.scenario)
         self.recent: deque[tuple[float, float, str]] = deque(maxlen=_RECENT_TASKS)
         self._peak_shares: dict[str, float] = {}
-        REGISTRY.register(self)
 
     def note_load(self, load: Load) -> None:
         self._peak_shares[load.node] = max(load.share, self._peak_shares.get(load.node, 0.0))
 
-    def take_cpu_shares(self) -> dict[str, float]:
-        peaks = self._peak_shares
-        self._peak_shares = {node: load.share for node, load in self._situation.loads.items()}
-        return peaks
+    def desired(self, last_fault: int) -> DesiredUnits:
+        """For the runtime, which has every fault up to `last_fault`."""
+        driver, peaks = self._driver, self._peak_shares
+        self._peak_shares = {node: load.share for node, load in driver.loads.items()}
+        taken = driver.saved.last_fault_taken = max(driver.saved.last_fault_taken, last_fault)
+        scale = self._plane.scenario.time_scale
+        faults = [
+            UnitFault(
+                outage.action,
+                (outage.until_s - outage.from_s) * scale,
+                list(outage.units),
+                outage.node,
+                outage.id,
+            )
+            for outage in driver.saved_outages
+            if outage.id > taken
+        ]
+        return DesiredUnits(self._wanted_services(), faults, peaks)
 
-    def wanted_services(self) -> list[UnitSpec]:
-        return [UnitSpec(name, "service", node) for name, node in self._situation.memory.wanted.items()]
+    def _wanted_services(self) -> list[UnitSpec]:
+        return [
+            UnitSpec(name, "service", node)
+            for node, names in self._plane.state.wanted.items()
+            for name in names
+        ]
+
+    def _invalid_because(self) -> list[str]:
+        return self._lifecycle.invalid_because() + problems_of(self._driver.saved.stretches)
 
     def status(self) -> Status:
-        situation, memory, progress = self._situation, self._situation.memory, self._lifecycle.progress
-        settings, emulator = situation.unit.settings, situation.roll.last("ue")
+        driver, state, progress = self._driver, self._plane.state, self._lifecycle.progress
+        settings, emulator = driver.unit.settings, self._liveness.last("ue")
         return Status(
-            name=situation.scenario.name,
+            name=self._plane.scenario.name,
             runtime=settings.runtime,
-            phase=situation.view.phase,
-            time_s=situation.now_s(),
-            duration_s=None if settings.endless else situation.scenario.duration_s,
-            interrupted=situation.view.interrupted,
+            phase=driver.run_state.phase,
+            time_s=driver.now_s(),
+            duration_s=None if settings.endless else self._plane.scenario.duration_s,
+            length_s=self._lifecycle.length_s(),
+            interrupted=driver.run_state.interrupted,
             submitted=progress.submitted,
             completed=progress.completed,
             failed=progress.failed,
             recent=list(self.recent),
-            agents=self._agents.statuses(),
+            stretches=self._decisions.stretches(),
+            agents=dict(self._decisions.current.items()),
             units=self._units(),
             services=self._services(),
-            migrations_completed=memory.migrations_completed,
-            migrations_failed=memory.migrations_failed,
-            migrations=list(self._migrations.recent),
-            moving=[(migration.source.node, migration.target) for migration in memory.migrations],
-            events=list(situation.events),
-            invalid_because=self._lifecycle.invalid_because(),
+            migrations_completed=state.migrations_completed,
+            migrations_failed=state.migrations_failed,
+            migrations=list(driver.recent_migrations),
+            moving=[(migration.source.node, migration.target) for migration in state.migrations.values()],
+            events=list(driver.events),
+            invalid_because=self._invalid_because(),
+            waiting_for=self._lifecycle.waiting_for(),
             gateway=emulator.address if emulator else None,
         )
 
     def map(self) -> dict[str, Any]:
         """Where everything is now."""
-        situation, scenario, time_s = self._situation, self._situation.scenario, self._situation.now_s()
-        positions, present = situation.motion.positions(time_s).tolist(), situation.motion.present(time_s)
-        cells = [*situation.cells, None]
+        driver, plane, time_s = self._driver, self._plane, self._driver.now_s()
+        positions, present = plane.motion.positions(time_s).tolist(), plane.motion.present(time_s)
+        cells = [*plane.cells, None]
         return {
             "nodes": [
                 node.model_dump()
-                | {"down": node.name in situation.view.down, "tasks": situation.busy_tasks(node.name)}
-                for node in scenario.nodes
+                | {
+                    "down": node.name in driver.run_state.disruptions.down,
+                    "tasks": driver.busy_tasks(node.name),
+                }
+                for node in plane.scenario.nodes
             ],
-            "links": [link.between for link in scenario.links],
-            "link_faults": situation.view.link_faults,
+            "links": [link.between for link in plane.scenario.links],
+            "link_faults": driver.run_state.disruptions.link_faults,
             "ues": [
-                {"ue": ue, "position_m": position, "cell": cells[situation.coverage.cell[ue]]}
+                {"ue": ue, "position_m": position, "cell": cells[plane.coverage.cell[ue]]}
                 for ue, position in enumerate(positions)
                 if present[ue]
             ],
-            "clusters": [cluster._asdict() for cluster in situation.protocol.clusters()],
+            "clusters": [cluster._asdict() for cluster in plane.protocol.clusters()],
         }
 
     def scrape_targets(self) -> list[dict[str, Any]]:
@@ -95,7 +118,7 @@ class Overview(Collector):
                 "targets": [f"{beat.health.host}:{beat.health.port}"],
                 "labels": {"unit": beat.unit, "role": beat.role, "node": beat.node},
             }
-            for beat in self._situation.roll.living()
+            for beat in self._liveness.living()
         ]
 
     def describe(self) -> Iterator[GaugeMetricFamily]:
@@ -109,33 +132,33 @@ class Overview(Collector):
             "splitbed_unit_ready", "Whether each lasting unit is ready", labels=["name"]
         )
         for unit in self._fixed:
-            ready.add_metric([unit.name], self._situation.roll.is_ready(unit.name))
-        valid = not self._lifecycle.invalid_because()
+            ready.add_metric([unit.name], self._liveness.is_ready(unit.name))
+        valid = not self._invalid_because()
         yield from (
             hosted,
             ready,
-            GaugeMetricFamily("splitbed_run_valid", "Whether the host keeps up", valid),
+            GaugeMetricFamily("splitbed_run_valid", "Whether the host and the agents keep up", valid),
         )
 
     def _services(self) -> list[ServiceStatus]:
-        situation = self._situation
-        return [
-            ServiceStatus(id_, situation.owners[ues[0]].node, ues)
-            for id_, ues in situation.ues_by_service().items()
-        ]
+        owners = self._plane.owners
+        # A copy, since Prometheus's scrapes come on another thread.
+        services = [(id_, sorted(ues)) for id_, ues in list(owners.ues_of.items())]
+        in_order = sorted((pair for pair in services if pair[1]), key=lambda pair: pair[1])
+        return [ServiceStatus(id_, owners.by_ue[ues[0]].node, ues) for id_, ues in in_order]
 
     def _units(self) -> list[UnitStatus]:
-        roll = self._situation.roll
-        if self._situation.unit.settings.supervised:
-            services = self.wanted_services()
+        liveness = self._liveness
+        if self._driver.unit.settings.supervised:
+            services = self._wanted_services()
         else:
-            services = [UnitSpec(beat.unit, "service", beat.node) for beat in roll.living("service")]
+            services = [UnitSpec(beat.unit, "service", beat.node) for beat in liveness.living("service")]
         statuses = []
         for unit in self._fixed + services:
             status = UnitStatus(
-                unit.name, unit.role, unit.node, "ready" if roll.is_ready(unit.name) else "starting"
+                unit.name, unit.role, unit.node, "ready" if liveness.is_ready(unit.name) else "starting"
             )
-            if roll.last(unit.name) and roll.is_silent(unit.name):
+            if liveness.last(unit.name) and liveness.is_silent(unit.name):
                 status.state = "silent"
             statuses.append(status)
         return statuses

@@ -1,13 +1,15 @@
-"""One direction of a link: a first-in, first-out queue, then the link's delay."""
+"""One direction of a link: its queue, then its delay."""
 
 from collections import deque
+from functools import partial
 
 from prometheus_client import Counter, Gauge
 
+from splitbed.control.network import Conditions
 from splitbed.services.base.clock import Alarm, Clock
-from splitbed.services.network.conditions import Conditions
 from splitbed.services.transport.dialer import Dialer
-from splitbed.services.transport.wire import MAX_BACKLOG_BYTES
+from splitbed.services.transport.wire import MAX_BACKLOG_BYTES, Frame
+from splitbed.world.links import HEADER_BYTES, LinkQueue
 
 _ENDS = ("source", "target")
 _SENT = Counter("splitbed_link_bytes", "Bytes that crossed the link", _ENDS)
@@ -17,7 +19,7 @@ _RATE = Gauge("splitbed_link_rate_mbps", "The rate that the link is set to now",
 
 
 class OutLink:
-    """Does in user space whichever of rate and delay the kernel does not do."""
+    """Holds each frame for the link's delay, and for as much of its rate as the kernel does not enforce."""
 
     def __init__(
         self, source: str, target: str, dialer: Dialer, conditions: Conditions, clock: Clock
@@ -25,48 +27,53 @@ class OutLink:
         self.dialer = dialer
         self.kernel_burst_bytes: int | None = None
         """If the kernel limits the rate, how much of a frame it lets through at once."""
-        self.kernel_adds_delay = False
-        self._ends = source, target
-        self._conditions = conditions
-        self._clock = clock
+        self._ends, self._conditions, self._clock = (source, target), conditions, clock
+        self._serialised_s = partial(conditions.serialised_s, source, target)
         self._alarm = Alarm(clock, self._release)
+        self._queue: LinkQueue[Frame] = LinkQueue(self._serialised_s)
         self._crossing: deque[tuple[float, bytearray]] = deque()
-        self._crossing_bytes = 0
-        self._free_s = 0.0
+        self._held_bytes = 0
         self._sent, self._dropped = _SENT.labels(*self._ends), _DROPPED.labels(*self._ends)
-        _QUEUED.labels(*self._ends).set_function(lambda: self._crossing_bytes + dialer.backlog_bytes)
+        _QUEUED.labels(*self._ends).set_function(lambda: self._held_bytes + dialer.backlog_bytes)
         _RATE.labels(*self._ends).set_function(
             lambda: conditions.hop(source, target, clock.now_s()).rate_mbps
         )
 
-    def send(self, data: bytearray) -> None:
-        if self._crossing_bytes > MAX_BACKLOG_BYTES:
+    def send(self, frame: Frame) -> None:
+        if self._held_bytes > MAX_BACKLOG_BYTES:
             self._dropped.inc()
             return
-        # From the planned end of the last frame, so that a late timer costs the link no capacity.
-        start_s = max(self._clock.now_s(), self._free_s)
-        due_s = self._free_s = self._conditions.serialised_s(*self._ends, start_s, len(data))
-        if self.kernel_burst_bytes is not None and len(data) > self.kernel_burst_bytes:
-            due_s = self._conditions.serialised_s(*self._ends, start_s, self.kernel_burst_bytes)
-        if not self.kernel_adds_delay:
-            due_s += self._conditions.delay_s(*self._ends)
-        self._crossing.append((due_s, data))
-        self._crossing_bytes += len(data)
-        if len(self._crossing) == 1:
-            self._release()
+        now_s, size_bytes = self._clock.now_s(), HEADER_BYTES + len(frame.payload)
+        self._held_bytes += len(frame.data)
+        if frame.yields:
+            self._queue.send_when_idle(now_s, size_bytes, frame)
+        else:
+            self._start_yielding_frames(now_s)
+            start_s, sent_s = self._queue.send(now_s, size_bytes)
+            delay_s = self._conditions.delay_s(*self._ends)
+            frame.add_shaped_time(sent_s + delay_s - now_s)
+            if self.kernel_burst_bytes is not None and size_bytes > self.kernel_burst_bytes:
+                sent_s = self._serialised_s(start_s, self.kernel_burst_bytes)
+            self._crossing.append((sent_s + delay_s, frame.data))
+        self._release()
 
     def drop_all(self) -> None:
-        self._dropped.inc(len(self._crossing))
+        self._dropped.inc(len(self._crossing) + len(self._queue))
         self._crossing.clear()
-        self._crossing_bytes, self._free_s = 0, 0.0
+        self._queue, self._held_bytes = LinkQueue(self._serialised_s), 0
+
+    def _start_yielding_frames(self, now_s: float) -> None:
+        for sent_s, frame in self._queue.take_turns(now_s):
+            self._crossing.append((sent_s + self._conditions.delay_s(*self._ends), frame.data))
 
     def _release(self) -> None:
+        self._start_yielding_frames(self._clock.now_s())
         while self._crossing and self._crossing[0][0] <= self._clock.now_s():
             data = self._crossing.popleft()[1]
-            self._crossing_bytes -= len(data)
+            self._held_bytes -= len(data)
             if self.dialer.send(data):
                 self._sent.inc(len(data))
             else:
                 self._dropped.inc()
-        if self._crossing:
-            self._alarm.set(self._crossing[0][0])
+        # A frame that yields starts from its planned time, so only its arrival needs a timer.
+        self._alarm.set(self._crossing[0][0] if self._crossing else self._queue.next_turn_s())

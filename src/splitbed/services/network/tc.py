@@ -2,6 +2,8 @@
 
 Each link is one HTB class with a TBF below it. A connection picks its class with SO_PRIORITY, so no filter is
 needed, and Redis traffic and the ACKs of the opposite direction stay unshaped.
+
+Delay is never the kernel's: netem's sits inside TCP's round trip, and slows a tensor beyond its link's rate.
 """
 
 import logging
@@ -10,7 +12,7 @@ import subprocess
 
 import psutil
 
-from splitbed.errors import InputError
+from splitbed.errors import RunError
 
 _LINE_RATE = "100gbit"
 _UNLIMITED_MBPS = 90_000
@@ -19,7 +21,6 @@ _TCP_IP_BYTES = 52
 # A bucket that fills up while a timer or the sender is late loses capacity, so it holds this much traffic.
 _BURST_S = 0.02
 _QUEUE_BYTES = 16 * 2**20
-_QUEUE_PACKETS = 100_000
 
 
 def class_id(link: int) -> int:
@@ -50,11 +51,6 @@ def rate_command(device: str, link: int, rate_mbps: float, mtu: int) -> str:
     )
 
 
-def delay_command(device: str, link: int, delay_s: float) -> str:
-    netem = f"netem delay {delay_s * 1e6:.0f}us limit {_QUEUE_PACKETS}"
-    return f"qdisc replace dev {device} parent {link + 2:x}:1 {netem}"
-
-
 def _run(commands: list[str]) -> str:
     """What tc complained of, if it failed."""
     done = subprocess.run(
@@ -64,32 +60,37 @@ def _run(commands: list[str]) -> str:
 
 
 class TrafficControl:
-    def __init__(self, host: str, links: int) -> None:
-        self._device = next(
-            name
-            for name, addresses in psutil.net_if_addrs().items()
-            if any(address.family == socket.AF_INET and address.address == host for address in addresses)
-        )
-        self._mtu = psutil.net_if_stats()[self._device].mtu
-        _run([f"qdisc del dev {self._device} root"])  # A restarted pod keeps its network, and the old qdiscs.
-        unshaped = [rate_command(self._device, link, _UNLIMITED_MBPS, self._mtu) for link in range(links)]
-        self._must(root_commands(self._device, links) + unshaped)
-        self.has_netem = links > 0 and not _run([delay_command(self._device, 0, 0)])
-        if not self.has_netem:
-            logging.getLogger(__name__).warning("this kernel has no netem, so delay is added in user space")
+    def __init__(self, device: str) -> None:
+        self._device, self._mtu = device, psutil.net_if_stats()[device].mtu
 
-    def shape(self, link: int, rate_mbps: float | None, delay_s: float) -> int | None:
+    def set_up(self, links: int) -> str:
+        """What tc complained of, if the kernel cannot shape."""
+        clear = [f"qdisc del dev {self._device} root"]
+        _run(clear)  # A restarted pod keeps its network, and the old qdiscs.
+        unshaped = [rate_command(self._device, link, _UNLIMITED_MBPS, self._mtu) for link in range(links)]
+        if complaint := _run(root_commands(self._device, links) + unshaped):
+            _run(clear)
+        return complaint
+
+    def shape(self, link: int, rate_mbps: float | None) -> int | None:
         """Returns how many bytes of a message the kernel lets through unpaced, or None if it is all of them.
 
         The caller holds each message for the time that those bytes take, or small ones would cross for free.
         """
-        delay = [delay_command(self._device, link, delay_s)] if self.has_netem else []
-        self._must([rate_command(self._device, link, rate_mbps or _UNLIMITED_MBPS, self._mtu), *delay])
+        if complaint := _run([rate_command(self._device, link, rate_mbps or _UNLIMITED_MBPS, self._mtu)]):
+            raise RunError(f"tc cannot change the rate on {self._device}: {complaint}")
         return burst_bytes(rate_mbps, self._mtu) if rate_mbps else None
 
-    def _must(self, commands: list[str]) -> None:
-        if complaint := _run(commands):
-            raise InputError(
-                f"tc cannot shape {self._device}: {complaint}. The container needs the NET_ADMIN capability, "
-                "and the kernel sch_htb and sch_tbf."
-            )
+
+def traffic_control(host: str, links: int) -> TrafficControl | None:
+    """For the device that has this address. None without HTB, TBF or the right to use them."""
+    device = next(
+        name
+        for name, addresses in psutil.net_if_addrs().items()
+        if any(address.family == socket.AF_INET and address.address == host for address in addresses)
+    )
+    control = TrafficControl(device)
+    if complaint := control.set_up(links):
+        logging.getLogger(__name__).warning("links are shaped in user space, since tc cannot: %s", complaint)
+        return None
+    return control

@@ -1,11 +1,12 @@
 """The Celery worker that brings jobs to a node."""
 
+import asyncio
 import threading
 from collections.abc import Callable
 from urllib.parse import quote
 
 import msgspec
-from celery import Celery, Task
+from celery import Celery, Task, bootsteps
 from celery.worker.consumer import Consumer
 from kombu.connection import Connection
 from kombu.message import Message
@@ -61,36 +62,57 @@ def _app(settings: Settings) -> Celery:
     return app
 
 
-def consume(
-    settings: Settings, on_job: Callable[[Job], object], on_end: Callable[[], object]
-) -> threading.Event:
-    """Run a solo worker on a thread, and return an event that is set once it listens.
+class JobConsumer:
+    """A solo worker on a thread. Its task only hands the job to the unit's loop, where the callbacks run.
 
-    The task only hands its job over. Waiting there for the tensor would hold up the jobs behind it.
+    Waiting in the task for the job's tensor would hold up the jobs behind it.
+
+    Args:
+        on_connected: Called for each connection to Redis. A job may have been lost with the one before it.
     """
-    app, node = _app(settings), settings.node
 
-    @app.task(name=INFER_TASK, typing=False, Strategy=f"{__name__}:run_at_once")
-    def infer(job: list[object]) -> None:
-        on_job(msgspec.convert(job, Job))
+    def __init__(
+        self,
+        settings: Settings,
+        on_job: Callable[[Job], None],
+        on_connected: Callable[[], None],
+        on_end: Callable[[], None],
+    ) -> None:
+        app, self._on_connected, self._on_end = _app(settings), on_connected, on_end
 
-    listening = threading.Event()
-    worker = app.WorkController(
-        hostname=node,
-        pool_cls="solo",
-        concurrency=1,
-        queues=[queue_name(node)],
-        ready_callback=lambda _: listening.set(),
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    )
+        @app.task(name=INFER_TASK, typing=False, Strategy=f"{__name__}:run_at_once")
+        def infer(job: list[object]) -> None:
+            self._loop.call_soon_threadsafe(on_job, msgspec.convert(job, Job))
 
-    def run() -> None:
+        class ReportConnection(bootsteps.StartStopStep):
+            requires = ("celery.worker.consumer.tasks:Tasks",)
+
+            def start(step, consumer: Consumer) -> None:
+                self._loop.call_soon_threadsafe(self._connected)
+
+        app.steps["consumer"].add(ReportConnection)
+        self._worker = app.WorkController(
+            hostname=settings.node,
+            pool_cls="solo",
+            concurrency=1,
+            queues=[queue_name(settings.node)],
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+
+    async def start(self) -> None:
+        """Returns once it listens."""
+        self._loop, self._listening = asyncio.get_running_loop(), asyncio.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+        await self._listening.wait()
+
+    def _connected(self) -> None:
+        self._listening.set()
+        self._on_connected()
+
+    def _run(self) -> None:
         try:
-            worker.start()
+            self._worker.start()
         finally:
-            on_end()
-
-    threading.Thread(target=run, daemon=True).start()
-    return listening
+            self._loop.call_soon_threadsafe(self._on_end)

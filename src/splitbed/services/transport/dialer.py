@@ -13,9 +13,16 @@ _CONNECT_TIMEOUT_S = 1.0
 
 
 class Dialer:
-    def __init__(self, name: str, token: str, on_frame: Callable[[Frame], None], tc_class: int = 0) -> None:
+    def __init__(
+        self,
+        name: str,
+        token: str,
+        on_frame: Callable[[Frame], None],
+        on_connected: Callable[[], None],
+        tc_class: int = 0,
+    ) -> None:
         self._greeting = pack(name, token.encode())
-        self._on_frame = on_frame
+        self._on_frame, self._on_connected = on_frame, on_connected
         self._tc_class = tc_class
         self._address: Address | None = None
         self._connection: Connection | None = None
@@ -49,16 +56,20 @@ class Dialer:
             await asyncio.sleep(_RETRY_S)
 
     async def _hold_open(self, address: Address) -> None:
+        connection = await self.connect(address, Connection(self._on_frame))
+        with closing(connection.transport):
+            if address == self._address:
+                connection.send(self._greeting)
+                self._connection = connection
+                self._on_connected()
+                await connection.closed.wait()
+
+    async def connect(self, address: Address, connection: Connection) -> Connection:
         loop = asyncio.get_running_loop()
         with new_socket() as near:
             if self._tc_class:
                 near.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, self._tc_class)
             async with asyncio.timeout(_CONNECT_TIMEOUT_S):
                 await loop.sock_connect(near, (address.host, address.port))
-            transport, connection = await loop.create_connection(
-                lambda: Connection(self._on_frame), sock=near.dup()
-            )
-        with closing(transport):
-            connection.send(self._greeting)
-            self._connection = connection
-            await connection.closed.wait()
+            await loop.create_connection(lambda: connection, sock=near.dup())
+        return connection

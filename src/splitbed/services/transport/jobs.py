@@ -4,7 +4,6 @@ UEs own deadlines and retries and services drop duplicates, so Celery keeps no r
 """
 
 import msgspec
-from msgspec.structs import replace
 
 from splitbed.services.transport.bus import Bus
 from splitbed.services.transport.packets import Job
@@ -20,13 +19,13 @@ def send_job(bus: Bus, node: str, job: Job) -> None:
     """Queue a task in version 2 of Celery's message protocol.
 
     Celery's own producer blocks, so it would need a thread, and every service would have to import it.
-    The job's marks travel with its tensor.
     """
+    key = f"{job.task_id}/{job.attempt}/{job.cut}"
     message = {
-        "body": msgspec.json.encode([[replace(job, marks=[])], {}, None]).decode(),
+        "body": msgspec.json.encode([[job], {}, None]).decode(),
         "content-type": "application/json",
         "content-encoding": "utf-8",
-        "headers": {"task": INFER_TASK, "id": job.key},
-        "properties": {"delivery_tag": job.key, "delivery_info": {}},
+        "headers": {"task": INFER_TASK, "id": key},
+        "properties": {"delivery_tag": key, "delivery_info": {}},
     }
     bus.push(queue_name(node), msgspec.json.encode(message))

@@ -9,13 +9,18 @@ import msgspec
 import numpy as np
 from msgspec import Struct, field
 
-from splitbed.scenario.model import Phase, Strategy
-from splitbed.services.transport.packets import Owner, Plan
+from splitbed.control.commands import Command
+from splitbed.control.disruptions import Disruptions
+from splitbed.control.fallback import Failure
+from splitbed.control.liveness import UnitReport
+from splitbed.control.ownership import Owner
+from splitbed.control.validity import HostDelays
+from splitbed.services.transport.packets import Plan
 
 CONTROLLER = "controller"
+EMULATOR = "ue"
 EVERYONE = "everyone"
-DWELL_S = 1.0
-"""How long a migration lingers in a phase that a fault is to strike."""
+RUN_STATE_KEY = "run-state"
 
 RunPhase = Literal["starting", "running", "draining", "closing", "ended"]
 
@@ -23,14 +28,6 @@ RunPhase = Literal["starting", "running", "draining", "closing", "ended"]
 class Address(Struct, frozen=True):
     host: str
     port: int
-
-
-class LinkFault(Struct, frozen=True):
-    between: tuple[str, str]
-    until_s: float
-    cut: bool
-    rate_mbps: float | None = None
-    delay_ms: float | None = None
 
 
 class AgentChoice(Struct):
@@ -43,40 +40,39 @@ class _Message(Struct, tag=True):
     pass
 
 
-class View(_Message):
-    """The controller's picture of the run, sent to everyone on each change and twice a second."""
+class RunState(_Message):
+    """The controller's picture of the run. It is stored, and sent on each change and twice a second."""
 
     phase: RunPhase = "starting"
-    origin_wall_s: float | None = None
+    origin_s: float | None = None
+    """When the run starts, on the UE emulator's monotonic clock."""
     stop_s: float | None = None
     """When the user stopped the run."""
     interrupted: bool = False
     """Tasks under way are not waited for."""
     addresses: dict[str, Address] = field(default_factory=dict)
     """Of each network node."""
-    down: list[str] = field(default_factory=list)
-    link_faults: list[LinkFault] = field(default_factory=list)
-    recoveries: int = 0
-    """Rises whenever something that may have lost tasks is back, so that UEs retry at once."""
+    disruptions: Disruptions = field(default_factory=Disruptions)
 
 
-class Heartbeat(_Message):
-    unit: str
-    identity: str
-    """Differs after each restart."""
-    role: str
-    node: str
+class Heartbeat(UnitReport, tag=True, kw_only=True):
     health: Address
-    ready: bool
     closed: bool
     """The run is closing, and all that this unit recorded is in the store."""
-    lag_s: float
-    """How late, on the wall clock, the timer for this heartbeat rang."""
+    lag_s: float | None = None
+    """How many real seconds late the timer for this heartbeat rang, if one did."""
+    cpu_busy: float | None = None
     address: Address | None = None
-    ues: list[int] = field(default_factory=list)
-    """Whose state a service holds."""
-    used: bool = False
-    """A service that has left the warm pool."""
+
+
+class ClockQuestion(_Message):
+    asker: str
+    asked_s: float
+
+
+class ClockAnswer(_Message):
+    asked_s: float
+    reference_s: float
 
 
 class Load(_Message):
@@ -90,7 +86,7 @@ class Progress(_Message):
     submitted: int = 0
     completed: int = 0
     failed: int = 0
-    delayed_by_host: int = 0
+    host_delays: HostDelays = field(default_factory=HostDelays)
     drained: bool = False
     recent: list[tuple[float, float, str]] = field(default_factory=list)
     """Time, latency in ms and cut of the latest completed tasks."""
@@ -123,18 +119,23 @@ class OffloadRequest(_Message):
 class OffloadAnswer(_Message):
     number: int
     plans: list[Plan]
+    agent_real_s: float
+    """The part of the wait that was the agent's own doing, and not the host's."""
 
 
 class Ask(_Message):
     question: str
     fields: dict[str, Any]
+    request: tuple[str, int] | None = None
+    """A worker and the number of its `OffloadRequest`. Its task waits, so it gets the plans directly."""
 
 
 class Answer(_Message):
     question: str
     fields: dict[str, Any] = field(default_factory=dict)
-    failure: Literal["", "raised", "invalid"] = ""
+    failure: Failure | None = None
     problems: list[str] = field(default_factory=list)
+    """Why a swap was refused."""
 
 
 class Swap(_Message):
@@ -142,37 +143,9 @@ class Swap(_Message):
     choice: AgentChoice
 
 
-class Adopt(_Message):
-    """To a service: build these UEs' state from the journal."""
-
-    owners: dict[int, Owner]
-    context_bytes: dict[int, int]
-
-
-class Migrate(_Message):
-    migration: str
-    owners: dict[int, Owner]
-    """As they will be afterwards."""
-    strategy: Strategy
-    cell: str
-    hops: int
-    rate_mbps: float
-    round_trip_s: float
-    dwell_in: Phase | None
-    """Linger in this phase, so that a fault can strike it."""
-
-
-class Cancel(_Message):
-    migration: str
-
-
-class Retire(_Message):
-    pass
-
-
 Message = (
-    View | Heartbeat | Load | Progress | Routes | UeReport | Partition | OffloadRequest | OffloadAnswer
-    | Ask | Answer | Swap | Adopt | Migrate | Cancel | Retire
+    RunState | Heartbeat | ClockQuestion | ClockAnswer | Load | Progress | Routes | UeReport | Partition
+    | OffloadRequest | OffloadAnswer | Ask | Answer | Swap | Command
 )  # fmt: skip
 
 _DTYPES = ("<f8", "<i8", "|b1")

@@ -1,23 +1,14 @@
 """What crosses the shaped links, and the job that Celery carries beside each tensor."""
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+
+from splitbed.control.disruptions import Loss
+from splitbed.control.ownership import Owner
 
 WORKER = "worker"
 RADIO = "radio"
 """The endpoint of the UE emulator on each edge node."""
-
-
-class Owner(Struct, frozen=True, array_like=True):
-    """The one service that may write a UE's state. Each change of owner raises the epoch."""
-
-    service: str
-    node: str
-    epoch: int
-
-    @property
-    def address(self) -> str:
-        return f"{self.node}/{self.service}"
 
 
 class Plan(Struct, frozen=True, array_like=True):
@@ -30,70 +21,71 @@ class Plan(Struct, frozen=True, array_like=True):
     cloud_share: float = 1.0
 
 
-class Job(Struct, array_like=True):
-    """One attempt at a task, with its history so far."""
+class Job(Struct, frozen=True, array_like=True):
+    """Tells a worker what to do with one attempt's tensor. Without a plan, it is to get one."""
 
     task_id: str
-    ue: int
     attempt: int
-    cell: str
     cut: int
-    """Where the tensor that travels with it was cut."""
-    marks: list[tuple[str, float]]
-    """Each stage passed, with the scenario time of its end."""
-    late_s: float = 0.0
-    """Delay that came from the host being too slow rather than from the scenario."""
-    service: str = ""
-    """The address that the result returns to."""
+    """Where the tensor was cut."""
     plan: Plan | None = None
 
-    @property
-    def key(self) -> str:
-        """Pairs this job with its tensor at a worker."""
-        return f"{self.task_id}/{self.attempt}/{self.cut}"
+
+class Trip(Struct, array_like=True):
+    """An attempt's history and its way back. It goes with the tensor, since a job may be sent ahead."""
+
+    ue: int
+    cell: str
+    marks: list[tuple[str, float]]
+    """Each stage passed, with the scenario time of its end."""
+    modelled_s: float
+    """How much of its time so far the scenario and the agents account for. Infinite once that is unknown."""
+    losses: list[Loss] = field(default_factory=list)
+    """Why the cell has sent the task again."""
+    service: str = ""
+    """The address that the result returns to."""
+    epoch: int = -1
+    """Of that service's ownership."""
 
 
 class _Packet(Struct, tag=True, array_like=True):
     pass
 
 
-class Task(_Packet):
-    """From a cell to the UE's service, with the tensor."""
-
-    job: Job
-
-
 class Tensor(_Packet):
     """To a worker, with the tensor for a job that Celery brings."""
 
-    key: str
-    marks: list[tuple[str, float]]
-    """The job's, with `late_s`. They come this way since a job may be sent before its tensor is computed."""
-    late_s: float
+    task_id: str
+    attempt: int
+    cut: int
+    trip: Trip
 
-    @classmethod
-    def of(cls, job: Job) -> "Tensor":
-        return cls(job.key, job.marks, job.late_s)
+
+class Task(Tensor):
+    """With the UE's tensor, from a cell to the UE's service and on to that node's worker."""
 
 
 class Result(_Packet):
     """From a worker to the service, which records it and passes it to the cell."""
 
-    job: Job
-    prediction: int | None
+    task_id: str
+    trip: Trip
+    prediction: int | None = None
     reason: str = ""
+    """Why there is no prediction."""
+    plan: Plan | None = None
     recorded_by: Owner | None = None
     seq: int | None = None
 
 
 class Piece(_Packet):
-    """Part of a UE's state on its way to a migration's target. The payload is context, from `offset`."""
+    """Part of a UE's state on its way to a migration's target. The payload is filler, from `offset`."""
 
     migration: str
     source: str
     number: int
     ue: int
-    context_bytes: int
+    filler_bytes: int
     offset: int
     results: list[tuple[str, int, Owner]]
 

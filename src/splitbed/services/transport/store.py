@@ -6,7 +6,7 @@ Every write here may safely be repeated, because a call that timed out may still
 """
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -16,14 +16,14 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
-from splitbed.services.transport.packets import Owner
+from splitbed.control.ownership import Facts, Owner
 
 T = TypeVar("T")
 Entry = tuple[str, int, Owner]
 """A recorded result: the task's id, its prediction and who recorded it."""
 
 _UNREACHABLE = (RedisConnectionError, RedisTimeoutError, OSError)
-RETRY_S = 0.1
+RETRY_S = 0.05
 _TIMEOUT_S = 2.0
 _FACTS_KEPT_S = 3600
 
@@ -60,7 +60,7 @@ def _flatten(owners: Mapping[int, Owner]) -> list[int | bytes]:
 
 
 class Store:
-    """Each method waits for as long as Redis is away."""
+    """An `OwnerStore`, and more. Each method waits for as long as Redis is away."""
 
     def __init__(self, host: str, port: int, password: str | None) -> None:
         # Every result waits for its journal entry, and a client's pool and timeouts would add to that wait.
@@ -84,25 +84,27 @@ class Store:
             except _UNREACHABLE:
                 await asyncio.sleep(RETRY_S)
 
-    async def _fields(self, key: str) -> list[tuple[bytes, bytes]]:
-        flat = await self._command("HGETALL", key)
-        return list(zip(flat[::2], flat[1::2], strict=True))
-
     async def save(self, key: str, value: object) -> None:
-        await self._command("SET", key, msgspec.msgpack.encode(value))
+        await self.save_all({key: value})
+
+    async def save_all(self, values: Mapping[str, object]) -> None:
+        pairs = [part for key, value in values.items() for part in (key, msgspec.msgpack.encode(value))]
+        await self._command("MSET", *pairs)
 
     async def load(self, key: str, kind: type[T]) -> T | None:
         data = await self._command("GET", key)
         return None if data is None else msgspec.msgpack.decode(data, type=kind)
 
-    async def delete(self, key: str) -> None:
-        await self._command("DEL", key)
+    async def trim_queue(self, queue: str, most: int) -> None:
+        """Keep only the newest."""
+        await self._command("LTRIM", queue, 0, most - 1)
 
-    async def owners(self) -> dict[int, Owner]:
-        return {int(ue): msgspec.json.decode(owner, type=Owner) for ue, owner in await self._fields("owners")}
+    async def owners(self, ues: Iterable[int]) -> dict[int, Owner]:
+        asked = list(ues)
+        found = zip(asked, await self._command("HMGET", "owners", *asked) if asked else (), strict=True)
+        return {ue: msgspec.json.decode(owner, type=Owner) for ue, owner in found if owner is not None}
 
     async def assign(self, owners: Mapping[int, Owner]) -> bool:
-        """Give UEs to new owners, unless one of them has changed hands meanwhile."""
         return bool(await self._command("EVAL", _ASSIGN, 0, *_flatten(owners)))
 
     async def journal(self, ue: int, seq: int, entry: Entry) -> bool:
@@ -115,11 +117,9 @@ class Store:
         return [msgspec.msgpack.decode(line, type=Entry) for line in lines]
 
     async def commit(self, migration: str, owners: Mapping[int, Owner]) -> bool:
-        """Hand the UEs to the migration's target, unless the migration was aborted first."""
         return bool(await self._command("EVAL", _COMMIT, 1, f"migration:{migration}", *_flatten(owners)))
 
     async def settle(self, migration: str) -> bool:
-        """Abort the migration unless it was committed first. True if it was."""
         await self._command("HSETNX", f"migration:{migration}", "committed", "false")
         return await self._command("HGET", f"migration:{migration}", "committed") == b"true"
 
@@ -127,12 +127,14 @@ class Store:
         pairs = [part for name, value in facts.items() for part in (name, msgspec.json.encode(value))]
         await self._command("HSET", f"migration:{migration}", *pairs)
 
-    async def facts(self, migration: str) -> dict[str, Any]:
-        stored = await self._fields(f"migration:{migration}")
-        return {name.decode(): msgspec.json.decode(value) for name, value in stored}
+    async def facts(self, migration: str) -> Facts:
+        flat = await self._command("HGETALL", f"migration:{migration}")
+        return {
+            name.decode(): msgspec.json.decode(value)
+            for name, value in zip(flat[::2], flat[1::2], strict=True)
+        }
 
     async def forget(self, migration: str) -> None:
-        """The verdict stays for a while, so that a paused service that wakes still finds it."""
         await self._command("EXPIRE", f"migration:{migration}", _FACTS_KEPT_S)
 
     async def append_records(self, writer: str, number: int, batch: bytes) -> None:

@@ -1,6 +1,6 @@
 """Frames over persistent TCP: a destination, a small typed header and a payload.
 
-Network nodes read only the destination and pass the same bytes on.
+Network nodes read only the prefix and the destination, and pass the same buffer on.
 """
 
 import asyncio
@@ -15,9 +15,11 @@ Buffer = bytes | bytearray | memoryview
 
 MAX_FRAME_BYTES = 256 * 2**20
 MAX_BACKLOG_BYTES = 128 * 2**20
-"""What may wait for one connection or link. Frames beyond it are dropped, and their UEs retry."""
+"""What may wait for one connection or link. Frames beyond it are dropped, and their tasks give up."""
 
-_PREFIX = struct.Struct("!IHI")  # the whole frame's size, the destination's, the header's
+# The whole frame's size, the destination's, the header's; whether it yields; and its time on links.
+_PREFIX = struct.Struct("!IHI?f")
+_SHAPED = struct.Struct("!f")
 _MAX_GREETING_BYTES = 1024
 _INBOX_BYTES = 160 * 2**10
 
@@ -33,10 +35,10 @@ def new_socket() -> socket.socket:
     return made
 
 
-def pack(destination: str, header: bytes, payload: Buffer = b"") -> bytes:
+def pack(destination: str, header: bytes, payload: Buffer = b"", yields: bool = False) -> bytes:
     address = destination.encode()
     size = _PREFIX.size + len(address) + len(header) + len(payload)
-    return b"".join((_PREFIX.pack(size, len(address), len(header)), address, header, payload))
+    return b"".join((_PREFIX.pack(size, len(address), len(header), yields, 0.0), address, header, payload))
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,15 +48,22 @@ class Frame:
     """NODE/ENDPOINT."""
     header: memoryview
     payload: memoryview
+    yields: bool
+    """It takes a link only while no other frame waits for it."""
+    shaped_s: float
+    """How long the links before this node were to take for it, by the scenario."""
 
     @classmethod
     def parse(cls, data: bytearray) -> "Frame":
-        _, address_bytes, header_bytes = _PREFIX.unpack_from(data)
+        _, address_bytes, header_bytes, yields, shaped_s = _PREFIX.unpack_from(data)
         header_at = _PREFIX.size + address_bytes
         payload_at = header_at + header_bytes
         view = memoryview(data)
         address = data[_PREFIX.size : header_at].decode(errors="replace")
-        return cls(data, address, view[header_at:payload_at], view[payload_at:])
+        return cls(data, address, view[header_at:payload_at], view[payload_at:], yields, shaped_s)
+
+    def add_shaped_time(self, seconds: float) -> None:
+        _SHAPED.pack_into(self.data, _PREFIX.size - _SHAPED.size, self.shaped_s + seconds)
 
 
 class Connection(asyncio.BufferedProtocol):

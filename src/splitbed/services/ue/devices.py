@@ -1,6 +1,5 @@
 """Each UE works through its queue one task at a time: compute up to the cut, then transmit."""
 
-import asyncio
 import logging
 from collections import deque
 from typing import Any
@@ -79,6 +78,7 @@ class Devices:
         """Returns the time at which the UE is free again."""
         ue, last = task.record.ue, self._unit.profile.last
         task.marks.append(("ue_queue_ms", start_s))
+        task.modelled_s += start_s - task.record.submitted_s
         cut, channel, done_s = int(self._cut[ue]), int(self._channel[ue]), 0.0
         if self._uplink.covers(ue):
             start_s, output = await self._compute(task, cut, start_s, done_s)
@@ -95,45 +95,57 @@ class Devices:
         self, task: OpenTask, cut: int, start_s: float, done_s: float
     ) -> tuple[float, bytes | None]:
         """Run up to the cut, with `done_s` of that already done. Gives the tensor unless the task ended."""
-        unit, ue = self._unit, task.record.ue
+        unit, ue, paced = self._unit, task.record.ue, self._unit.scenario.pace
         task.cut, task.record.cut = cut, unit.profile.names[cut]
-        end_s = self._computed_s[ue] = start_s + max(0.0, unit.profile.device_work_s(cut) - done_s) / float(
-            self._cpus[ue]
-        )
+        work_s = max(0.0, unit.profile.device_work_s(cut) - done_s) / float(self._cpus[ue])
+        end_s = self._computed_s[ue] = start_s + work_s
+        if paced:
+            self._spend(task, work_s)  # At once, since a UE works on to the cut even if the task gives up.
         try:
-            output = await self._thread.run(self._engine.front, await task.image, cut)
+            output, cpu_s = await self._thread.run(self._front, await task.image, cut)
         except Exception:  # A user's model may raise anything. That fails the task, not the UE.
             logging.getLogger(__name__).exception("inference failed on %s", task.record.image)
             self._ledger.fail(task, "error")
             return unit.clock.now_s(), None
-        if unit.scenario.pace:
+        if paced:
             await unit.clock.sleep_until(end_s)
-            task.late_s += unit.clock.now_s() - end_s
         else:
             end_s = unit.clock.now_s()
+            self._spend(task, cpu_s / unit.scenario.time_scale)
         task.marks.append(("ue_compute_ms", unit.clock.now_s()))
-        task.record.energy_j += compute_energy_j(
-            unit.profile, cut, float(self._compute_power_w[ue]), end_s - start_s
-        )
         if isinstance(output, int):
             self._ledger.complete(task, output)
         return end_s, None if isinstance(output, int) or task.ended.done() else output
 
+    def _front(self, image: Any, cut: int) -> tuple[bytes | int, float]:
+        """The output, and the CPU time that it took."""
+        before_s = self._unit.system.thread_cpu_s()
+        return self._engine.front(image, cut), self._unit.system.thread_cpu_s() - before_s
+
+    def _spend(self, task: OpenTask, compute_s: float) -> None:
+        power_w = float(self._compute_power_w[task.record.ue])
+        task.record.energy_j += compute_energy_j(self._unit.profile, task.cut, power_w, compute_s)
+        task.modelled_s += compute_s
+
     async def _transmit(self, task: OpenTask, tensor: bytes, channel: int) -> tuple[float, bool]:
-        record, clock = task.record, self._unit.clock
+        record, clock, start_s = task.record, self._unit.clock, self._unit.clock.now_s()
         if not self._uplink.covers(record.ue):
-            return clock.now_s(), False
+            return start_s, False
         record.cell = self._cell_names[self._uplink.cell(record.ue)]
         ending = self._uplink.transmit(record.ue, len(tensor), channel, float(self._power_w[record.ue]))
-        either: list[asyncio.Future[Any]] = [ending, task.ended]
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        self._uplink.cancel(record.ue)
-        sent, delivered = ending.result()
+
+        def stop_sending() -> None:
+            self._uplink.cancel(record.ue)
+            record.energy_j += ending.result()[0].energy_j
+            task.on_end = None
+
+        task.on_end = stop_sending
+        sent, delivered = await ending
         if task.ended.done():
             return sent.finished_s, False
-        record.energy_j += sent.energy_j
+        stop_sending()
         task.marks.append(("radio_ms", clock.now_s()))
-        task.late_s += clock.now_s() - sent.finished_s
+        task.modelled_s += sent.finished_s - start_s
         if delivered:
             if (cell := self._uplink.cell(record.ue)) >= 0:
                 record.cell = self._cell_names[cell]

@@ -11,14 +11,12 @@ from typing import Any
 import numpy as np
 from prometheus_client import Gauge
 
-from splitbed.control.rules import POSITION_EVERY_S
-from splitbed.dnn.engine import Engine
-from splitbed.dnn.workload import workload_samples
-from splitbed.results.records import PositionRecord, TaskRecord
+from splitbed.control.liveness import HEARTBEAT_S
+from splitbed.control.network import Conditions
+from splitbed.control.observations import heard_cell
+from splitbed.results.records import POSITION_EVERY_S, PositionRecord, TaskRecord
 from splitbed.scenario.traces import load_traces
-from splitbed.services.base.threads import SideThread
-from splitbed.services.base.unit import HEARTBEAT_S, Unit
-from splitbed.services.base.web import serve_api
+from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import (
     CONTROLLER,
     Address,
@@ -26,8 +24,8 @@ from splitbed.services.transport.messages import (
     Message,
     Partition,
     Routes,
+    RunState,
     UeReport,
-    View,
 )
 from splitbed.services.transport.packets import RADIO, Hold, Packet, Result, Resume
 from splitbed.services.ue.devices import Devices
@@ -40,7 +38,7 @@ from splitbed.world.coverage import Coverage
 from splitbed.world.mobility import Motion
 
 _CACHED_IMAGES = 128
-_GRACE_WALL_S = 2.0
+_GRACE_REAL_S = 2.0
 """What tasks under way get to finish after an interruption."""
 
 _QUEUED = Gauge("splitbed_ue_queued_tasks", "Tasks waiting at UEs")
@@ -50,28 +48,32 @@ _OPEN = Gauge("splitbed_open_tasks", "Tasks that have arrived and not ended")
 class Emulator(Unit):
     role = "ue"
 
-    async def start(self) -> None:
-        self._thread = SideThread(gives_way=self.scenario.pace)
-        self._engine = await self._thread.run(Engine, self.scenario.workload)
-        self._samples = workload_samples(self.scenario.workload)
+    async def load(self) -> None:
+        self._thread = self.system.thread(gives_way=self.scenario.pace)
+        self._engine = await self._thread.run(self.system.engine, self.scenario.workload)
+        self._samples = self.system.samples(self.scenario.workload)
         self._sample_image = lru_cache(_CACHED_IMAGES)(self._load_sample)
         await asyncio.gather(*map(self._sample_image, range(min(len(self._samples), _CACHED_IMAGES))))
-        self._motion = Motion(self.scenario, load_traces(self.scenario))
+        traces = load_traces(self.scenario)
+        self._motion, self._conditions = Motion(self.scenario, traces), Conditions(self.scenario, traces)
         self._coverage = Coverage(self.scenario)
         self._cells = [edge.name for edge in self.scenario.edges]
         self._move(0.0)
         self._uplink = Uplink(self.scenario, self._coverage, self.clock)
         self._ledger = Ledger(self)
-        self._sender = Sender(self, self._ledger, self._coverage)
+        self._sender = Sender(self, self._ledger, self._coverage, self._conditions)
         self._devices = Devices(self, self._engine, self._thread, self._uplink, self._ledger, self._sender)
         self._decided = False
         self._routines: list[asyncio.Task[None]] = []
         self._arriving: asyncio.Task[None] | None = None
         _QUEUED.set_function(lambda: self._devices.queued_tasks)
         _OPEN.set_function(lambda: len(self._ledger.open))
+
+    async def start(self) -> None:
         for cell in self._cells:
             self.attach(cell, RADIO)
-        self._gateway = Address(self.host, serve_api(self, gateway(self.settings.token, self._submit_image)))
+        port = self.system.serve_api(lambda: gateway(self.settings.token, self._submit_image), self.spawn)
+        self._gateway = Address(self.host, port)
         self.spawn(self._report_progress_forever())
 
     @property
@@ -81,23 +83,27 @@ class Emulator(Unit):
     def describe(self, heartbeat: Heartbeat) -> None:
         heartbeat.address = self._gateway
 
-    def on_view(self, before: View) -> None:
-        if before.origin_wall_s is None and self.view.origin_wall_s is not None and self._decided:
+    def on_run_state(self, before: RunState) -> None:
+        if before.origin_s is None and self.run_state.origin_s is not None and self._decided:
             self._arriving = self.spawn(self._submit_arrivals())
             self._routines = [
-                self.spawn(self.clock.every(self.scenario.clustering.slot_s, self._run_slot)),
+                self.spawn(self.clock.every(self.scenario.clustering.slot_s, self._tick)),
                 self.spawn(self.clock.every(self.scenario.radio.frame_s, self._report)),
                 self.spawn(self.clock.every(POSITION_EVERY_S, self._record_positions)),
             ]
-        if self.view.phase == "closing":
+        if self.run_state.phase == "closing":
             for routine in self._routines:
                 routine.cancel()
-        if self.view.stop_s is not None and before.stop_s is None and self._arriving:
+        if self.run_state.stop_s is not None and before.stop_s is None and self._arriving:
             self._arriving.cancel()
-        if self.view.interrupted and not before.interrupted:
-            asyncio.get_running_loop().call_later(_GRACE_WALL_S, self._abandon_tasks)
-        if self.view.recoveries != before.recoveries:
-            self._sender.retry_all()
+        if self.run_state.interrupted and not before.interrupted:
+            asyncio.get_running_loop().call_later(_GRACE_REAL_S, self._abandon_tasks)
+        disruptions = self.run_state.disruptions
+        if disruptions.outages or before.disruptions.outages:
+            self._ledger.disturbed_until_s = math.inf if disruptions.outages else self.clock.now_s()
+        if self._conditions.follow(disruptions, self.clock.now_s()):
+            self._tick(self.clock.now_s())
+        self._sender.on_losses(disruptions.losses)
 
     def on_message(self, message: Message) -> None:
         if isinstance(message, Partition):
@@ -140,7 +146,7 @@ class Emulator(Unit):
         """None when the run is not taking tasks."""
         image = self._thread.run(self._engine.load, content)
         await image
-        if self.view.phase != "running":
+        if self.run_state.phase != "running":
             return None
         task = self._ledger.begin(ue % self.scenario.ue_count, self.clock.now_s(), image, name, label)
         self._devices.enqueue(task)
@@ -148,19 +154,17 @@ class Emulator(Unit):
         return task.record
 
     def _move(self, time_s: float) -> None:
-        down = [cell for cell, name in enumerate(self._cells) if name in self.view.down]
+        down = [cell for cell, name in enumerate(self._cells) if name in self.run_state.disruptions.down]
         self._coverage.update(self._motion.positions(time_s), self._motion.present(time_s), down)
 
-    def _run_slot(self, time_s: float) -> None:
+    def _tick(self, time_s: float) -> None:
         self._move(time_s)
         self._uplink.refresh()
-        self._ledger.give_up_on_old_tasks()
-        self._sender.send_due()
 
     def _report(self, time_s: float) -> None:
-        coverage, cell = self._coverage, self._uplink.cells()
-        heard = np.arange(len(cell)), np.where(cell >= 0, cell, coverage.distance_m.argmin(axis=1))
-        radio = {"cell": cell, "distance_m": coverage.distance_m[heard], "gain": coverage.gain[heard]}
+        cell = self._uplink.cells()
+        distance_m, gain = heard_cell(self._coverage, cell)
+        radio = {"cell": cell, "distance_m": distance_m, "gain": gain}
         self.bus.send(CONTROLLER, UeReport({"time_s": time_s, **radio, **self._devices.observe()}))
 
     def _record_positions(self, time_s: float) -> None:
@@ -174,7 +178,7 @@ class Emulator(Unit):
             if not self._decided:
                 self._report(0.0)
             arrived = self._arriving is not None and self._arriving.done()
-            drained = self.view.phase != "running" and arrived and not self._ledger.open
+            drained = self.run_state.phase != "running" and arrived and not self._ledger.open
             self.bus.send(CONTROLLER, self._ledger.take_progress(drained))
             await asyncio.sleep(HEARTBEAT_S)
 

@@ -1,20 +1,18 @@
 """Opens and ends tasks. Each ends once, here, whatever happens to it elsewhere."""
 
 import asyncio
+import math
 from collections import deque
 from typing import Any
 
 from prometheus_client import Counter, Histogram
 
-from splitbed.control.rules import smoothed_latency_s
 from splitbed.results.records import STAGES, TaskRecord
+from splitbed.services.base.clock import Alarm
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import Progress
 from splitbed.services.ue.task import OpenTask
 
-# A task counts as delayed by the host when the delay passes both of these.
-_NOTICEABLE_WALL_S = 0.010
-_NOTICEABLE_PART = 0.10
 _MOST_RECENT = 200
 
 _SUBMITTED = Counter("splitbed_tasks_submitted", "Tasks that arrived at UEs")
@@ -36,7 +34,10 @@ class Ledger:
         self._unit = unit
         self.open: dict[str, OpenTask] = {}
         """Oldest first."""
-        self.usual_latency_s = [0.0] * unit.scenario.ue_count
+        self.disturbed_until_s = -math.inf
+        """The end of the last kill or pause and its aftermath, whose delays are not the host's."""
+        self._give_up = Alarm(unit.clock, self._give_up_on_old_tasks)
+        self._giving_up = False
         self._counts = [0] * unit.scenario.ue_count
         self._progress = Progress()
         self._recent: deque[tuple[float, float, str]] = deque(maxlen=_MOST_RECENT)
@@ -52,6 +53,9 @@ class Ledger:
             task_id=task_id, ue=ue, image=name, label=label, submitted_s=time_s, status="failed"
         )
         task = self.open[task_id] = OpenTask(record, image)
+        if not self._giving_up:
+            self._giving_up = True
+            self._give_up.set(time_s + self._unit.scenario.workload.give_up_s)
         self._progress.submitted += 1
         _SUBMITTED.inc()
         return task
@@ -64,18 +68,25 @@ class Ledger:
         record.status, record.prediction, record.latency_ms = "completed", prediction, latency_s * 1e3
         record.deadline_missed = record.latency_ms > scenario.workload.deadline_ms
         since_s = record.submitted_s
-        for stage, until_s in [*task.marks, ("return_ms", now_s)]:
+        for stage, mark_s in [*task.marks, ("return_ms", now_s)]:
+            # Marks from other hosts keep their clocks' small errors, which must not make a stage negative.
+            until_s = min(max(mark_s, since_s), now_s)
             setattr(record, stage, getattr(record, stage) + (until_s - since_s) * 1e3)
             since_s = until_s
         for stage in STAGES:
-            _STAGE.labels(stage.removesuffix("_ms")).inc(max(0.0, getattr(record, stage) / 1e3))
+            _STAGE.labels(stage.removesuffix("_ms")).inc(getattr(record, stage) / 1e3)
         _LATENCY.observe(latency_s)
         _CUTS.labels(record.cut).inc()
-        noticeable_s = max(_NOTICEABLE_WALL_S / scenario.time_scale, _NOTICEABLE_PART * latency_s)
-        self._progress.delayed_by_host += task.late_s > noticeable_s
+        if (
+            task.attempts <= 1
+            and math.isfinite(task.modelled_s)
+            and record.submitted_s > self.disturbed_until_s
+        ):
+            self._progress.host_delays.add(
+                latency_s * scenario.time_scale, task.modelled_s * scenario.time_scale
+            )
         self._progress.completed += 1
         self._recent.append((now_s, record.latency_ms, record.cut))
-        self.usual_latency_s[record.ue] = smoothed_latency_s(self.usual_latency_s[record.ue], latency_s)
         self._end(task)
 
     def fail(self, task: OpenTask, reason: str) -> None:
@@ -85,17 +96,22 @@ class Ledger:
         self._progress.failed += 1
         self._end(task)
 
-    def give_up_on_old_tasks(self) -> None:
-        oldest_s = self._unit.clock.now_s() - self._unit.scenario.workload.give_up_s
-        while self.open and (task := next(iter(self.open.values()))).record.submitted_s < oldest_s:
-            self.fail(task, "gave_up")
-
     def take_progress(self, drained: bool) -> Progress:
         self._progress.drained, self._progress.recent = drained, list(self._recent)
         self._recent.clear()
         return self._progress
 
+    def _give_up_on_old_tasks(self) -> None:
+        give_up_s, now_s = self._unit.scenario.workload.give_up_s, self._unit.clock.now_s()
+        while self.open and (task := next(iter(self.open.values()))).record.submitted_s + give_up_s <= now_s:
+            self.fail(task, "gave_up")
+        self._giving_up = bool(self.open)
+        if self.open:
+            self._give_up.set(task.record.submitted_s + give_up_s)
+
     def _end(self, task: OpenTask) -> None:
+        if task.on_end:
+            task.on_end()
         record = task.record
         record.attempts = max(1, task.attempts)
         del self.open[record.task_id]

@@ -1,20 +1,22 @@
-"""The cells' side of the network: sends each task to its UE's service, and retries until it ends."""
+"""The cells' side of the network: sends each task to its UE's service, and again if it may be lost."""
 
-import time
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable
 
 from prometheus_client import Counter, Histogram
 
-from splitbed.control.rules import retry_after_s
+from splitbed.control.disruptions import Loss
+from splitbed.control.migration.holds import Holds
+from splitbed.control.network import Conditions
+from splitbed.control.ownership import Owner
+from splitbed.control.retries import could_have_lost
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import Routes
-from splitbed.services.transport.packets import Held, Hold, Job, Owner, Result, Resume, Task
+from splitbed.services.transport.packets import Held, Hold, Result, Resume, Task, Trip
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.task import OpenTask
 from splitbed.world.coverage import Coverage
 
-# Routes and holds take different paths, so routes sent before a migration may arrive after its hold.
-_ROUTES_MAY_LAG_S = 1.0
 _MOST_UNANSWERED_BYTES = 512 * 2**20
 
 _RETRIES = Counter("splitbed_task_retries", "Tasks sent again")
@@ -25,21 +27,16 @@ _INTERRUPTION = Histogram(
 )
 
 
-@dataclass
-class _Pause:
-    ues: set[int]
-    since_s: float
-    since_wall_s: float
-
-
 class Sender:
-    def __init__(self, unit: Unit, ledger: Ledger, coverage: Coverage) -> None:
-        self._unit, self._ledger, self._coverage = unit, ledger, coverage
+    def __init__(self, unit: Unit, ledger: Ledger, coverage: Coverage, conditions: Conditions) -> None:
+        self._unit, self._ledger, self._coverage, self._conditions = unit, ledger, coverage, conditions
         self._cells = [edge.name for edge in unit.scenario.edges]
         self.owners: dict[int, Owner] = {}
         self._unanswered: dict[str, OpenTask] = {}
         self._unanswered_bytes = 0
-        self._pauses: dict[str, _Pause] = {}
+        self._held: dict[str, OpenTask] = {}
+        self._holds = Holds(unit.scenario.time_scale)
+        self._last_loss_s = -math.inf
 
     def submit(self, task: OpenTask) -> None:
         if self._unanswered_bytes > _MOST_UNANSWERED_BYTES:
@@ -47,46 +44,46 @@ class Sender:
             return
         self._unanswered[task.record.task_id] = task
         self._unanswered_bytes += len(task.tensor)
-        task.ended.add_done_callback(lambda _: self._forget(task))
-        task.retry_s = 0.0
-        self._send_if_due(task)
+        task.on_end = lambda: self._forget(task)
+        self._send(task)
 
-    def send_due(self) -> None:
+    def on_losses(self, losses: Iterable[Loss]) -> None:
+        news = [loss for loss in losses if loss.time_s > self._last_loss_s]
+        if not news:
+            return
+        self._last_loss_s = news[-1].time_s
         for task in self._unanswered.values():
-            self._send_if_due(task)
-
-    def retry_all(self) -> None:
-        for task in self._unanswered.values():
-            task.retry_s = 0.0
-        self.send_due()
+            causes = [
+                loss
+                for loss in news
+                if task.owners
+                and could_have_lost(loss, task.sent_s, task.cell, task.owners, self._conditions)
+            ]
+            if causes:
+                task.losses = list({loss.part: loss for loss in task.losses + causes}.values())
+                self._send(task)
 
     def on_result(self, result: Result) -> None:
-        job, task = result.job, self._unanswered.get(result.job.task_id)
-        if task is None or task.ended.done():
+        if (task := self._unanswered.get(result.task_id)) is None:
             return
         if result.prediction is None or result.recorded_by is None:
-            # Only the latest attempt may fail a task: an earlier one may yet be recorded.
-            if job.attempt == task.attempts:
-                self._ledger.fail(task, result.reason)
+            self._ledger.fail(task, result.reason)
             return
-        record, task.marks, task.late_s = task.record, job.marks, job.late_s
+        record, task.marks, task.modelled_s = task.record, result.trip.marks, result.trip.modelled_s
         record.service, record.epoch, record.seq = (
             result.recorded_by.service,
             result.recorded_by.epoch,
             result.seq,
         )
-        if plan := job.plan:
+        if plan := result.plan:
             record.second_cut = self._unit.profile.names[plan.second_cut]
             record.node = plan.node if task.cut < plan.second_cut else plan.cloud
         self._ledger.complete(task, result.prediction)
 
     def on_hold(self, hold: Hold, cell: str) -> None:
-        pause = self._pauses[hold.migration] = _Pause(
-            set(hold.ues), self._unit.clock.now_s(), time.monotonic()
-        )
-        sent = [
-            id_ for id_, task in self._unanswered.items() if task.record.ue in pause.ues and task.attempts
-        ]
+        self._holds.hold(hold.migration, hold.ues, self._unit.clock.now_s())
+        ues = set(hold.ues)
+        sent = [id_ for id_, task in self._unanswered.items() if task.record.ue in ues and task.attempts]
         self._unit.send(hold.source, Held(hold.migration, sent), via=cell)
 
     def on_resume(self, resume: Resume) -> None:
@@ -94,49 +91,47 @@ class Sender:
         self._end_pause(resume.migration)
 
     def on_routes(self, routes: Routes) -> None:
-        """Also ends the pauses whose notice to resume was lost."""
         moved = self._learn(routes.owners)
-        for migration, pause in list(self._pauses.items()):
-            over = (
-                migration not in routes.migrations
-                and time.monotonic() - pause.since_wall_s > _ROUTES_MAY_LAG_S
-            )
-            if over or pause.ues <= moved:
-                self._end_pause(migration)
+        for migration in self._holds.outdated(routes.migrations, moved, self._unit.clock.now_s()):
+            self._end_pause(migration)
 
     def _learn(self, owners: dict[int, Owner]) -> set[int]:
         newer = {
             ue for ue, owner in owners.items() if ue not in self.owners or owner.epoch > self.owners[ue].epoch
         }
         self.owners.update((ue, owners[ue]) for ue in newer)
+        for task in self._unanswered.values() if newer else ():
+            if task.record.ue in newer and task.owners:
+                task.owners.append(owners[task.record.ue])
         return newer
 
     def _end_pause(self, migration: str) -> None:
-        if pause := self._pauses.pop(migration, None):
+        if pause := self._holds.pauses.pop(migration, None):
             paused_s = self._unit.clock.now_s() - pause.since_s
-            self.send_due()
+            held, self._held = self._held, {}
+            for task in held.values():
+                self._send(task)
             _INTERRUPTION.observe(paused_s)
             self._unit.spawn(self._unit.store.note(migration, interruption_ms=paused_s * 1e3))
 
-    def _send_if_due(self, task: OpenTask) -> None:
+    def _send(self, task: OpenTask) -> None:
         record, now_s = task.record, self._unit.clock.now_s()
-        if (
-            task.retry_s > now_s
-            or task.ended.done()
-            or any(record.ue in p.ues for p in self._pauses.values())
-        ):
+        if self._holds.holds(record.ue):
+            self._held[record.task_id], task.modelled_s = task, math.inf
             return
         task.attempts += 1
-        marks, cell = task.marks, record.cell
+        marks, task.cell = task.marks, record.cell
         if task.attempts > 1:
             _RETRIES.inc()
             marks = [*marks, ("retry_ms", now_s)]
             if (attached := self._coverage.cell[record.ue]) >= 0:
-                cell = self._cells[attached]
-        task.retry_s = now_s + retry_after_s(self._ledger.usual_latency_s[record.ue], task.attempts)
-        job = Job(record.task_id, record.ue, task.attempts, cell, task.cut, marks, task.late_s)
-        self._unit.send(self.owners[record.ue].address, Task(job), task.tensor, via=cell)
+                task.cell = self._cells[attached]
+        task.sent_s, task.owners = now_s, [self.owners[record.ue]]
+        trip = Trip(record.ue, task.cell, marks, task.modelled_s, task.losses)
+        packet = Task(record.task_id, task.attempts, task.cut, trip)
+        self._unit.send(task.owners[0].address, packet, task.tensor, via=task.cell)
 
     def _forget(self, task: OpenTask) -> None:
         del self._unanswered[task.record.task_id]
+        self._held.pop(task.record.task_id, None)
         self._unanswered_bytes -= len(task.tensor)

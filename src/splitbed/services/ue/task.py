@@ -1,9 +1,12 @@
 """A task from its arrival at a UE to its end."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from splitbed.control.disruptions import Loss
+from splitbed.control.ownership import Owner
 from splitbed.results.records import TaskRecord
 
 
@@ -14,10 +17,19 @@ class OpenTask:
     image: asyncio.Future[Any]
     """Decoded and resized."""
     marks: list[tuple[str, float]] = field(default_factory=list)
-    late_s: float = 0.0
+    modelled_s: float = 0.0
+    """How much of its time so far the scenario accounts for. Infinite once that is unknown."""
     cut: int = 0
     tensor: bytes = b""
     """Kept at the cell until the result is back, so that a retry costs no radio time."""
     attempts: int = 0
-    retry_s: float = float("inf")
+    sent_s: float = 0.0
+    cell: str = ""
+    """Of the last attempt, with `sent_s`."""
+    owners: list[Owner] = field(default_factory=list)
+    """Of its UE, from the last attempt on."""
+    losses: list[Loss] = field(default_factory=list)
+    """The latest of each part that it was sent again for."""
+    on_end: Callable[[], None] | None = None
+    """Set by whatever has the task now, to let go of it before it is recorded."""
     ended: asyncio.Future[None] = field(default_factory=asyncio.Future)

@@ -49,6 +49,7 @@ class Uplink:
         if ended := self._sending.pop(ue, None):
             now_s = self._clock.now_s()
             ended.set_result((Sent(ue, now_s, self._air.cancel(now_s, ue)), False))
+            self._alarm.set(self._air.next_finish_s())
 
     def set_power(self, power_w: Floats) -> None:
         self._air.set_power(self._clock.now_s(), power_w)

@@ -2,65 +2,88 @@
 
 import asyncio
 import itertools
-import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from prometheus_client import Counter
 
-from splitbed.control.rules import SILENT_AFTER_S
-from splitbed.services.base.timers import timers
+from splitbed.control import fallback
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import CONTROLLER, Load, OffloadAnswer, OffloadRequest
 from splitbed.services.transport.packets import Plan
 
-# The controller answers for a late agent, so the worker waits a little longer than it does.
-_CONTROLLER_GRACE_S = 0.25
 _UNANSWERED = Counter("splitbed_worker_unanswered_batches", "Batches kept because the controller was silent")
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    modelled_s: float
+    """The part of the wait that the batch window and the agent account for."""
+
+
+class _Waiting(NamedTuple):
+    planned: asyncio.Future[Planned]
+    window_s: float
 
 
 class Batcher:
     def __init__(self, unit: Unit, load: Callable[[], Load]) -> None:
-        self._unit, self._load = unit, load
-        self._gathering: dict[int, list[asyncio.Future[Plan]]] = {}
-        self._asked: dict[int, asyncio.Future[list[Plan]]] = {}
+        self._unit, self._load, self._loop = unit, load, asyncio.get_running_loop()
+        self._gathering: dict[int, list[_Waiting]] = {}
+        self._closes_s = 0.0
+        self._asked: dict[int, tuple[OffloadRequest, list[_Waiting], asyncio.TimerHandle]] = {}
         self._numbers = itertools.count()
 
-    async def plan(self, first_cut: int, idle: bool) -> Plan:
+    def plan(self, first_cut: int, idle: bool) -> asyncio.Future[Planned]:
+        """A task that finds its node idle waits for no others."""
+        clock, planned = self._unit.clock, self._loop.create_future()
         if idle:
-            return (await self._decide(first_cut, 1))[0]
+            self._ask(first_cut, [_Waiting(planned, 0.0)])
+            return planned
         if not self._gathering:
-            scenario = self._unit.scenario
-            window_s = scenario.service.batch_window_ms / 1e3 * scenario.time_scale
-            timers().call_later(window_s, self._close_window)
-        planned: asyncio.Future[Plan] = asyncio.Future()
-        self._gathering.setdefault(first_cut, []).append(planned)
-        return await planned
+            self._closes_s = clock.now_s() + self._unit.scenario.service.batch_window_ms / 1e3
+            clock.timers.call_later(clock.real_until_s(self._closes_s), self._close_window)
+        waiting = _Waiting(planned, max(0.0, self._closes_s - clock.now_s()))
+        self._gathering.setdefault(first_cut, []).append(waiting)
+        return planned
 
     def on_answer(self, answer: OffloadAnswer) -> None:
-        if (asked := self._asked.get(answer.number)) and not asked.done():
-            asked.set_result(answer.plans)
+        if answer.number in self._asked:
+            _, batch, timer = self._asked.pop(answer.number)
+            timer.cancel()
+            self._settle(batch, answer.plans, answer.agent_real_s)
+
+    def ask_again(self) -> None:
+        for request, _, _ in self._asked.values():
+            self._unit.bus.send(CONTROLLER, request)
 
     def _close_window(self) -> None:
         batches, self._gathering = self._gathering, {}
         for first_cut, batch in batches.items():
-            self._unit.spawn(self._decide_for(first_cut, batch))
+            self._ask(first_cut, batch)
 
-    async def _decide_for(self, first_cut: int, batch: list[asyncio.Future[Plan]]) -> None:
-        for planned, plan in zip(batch, await self._decide(first_cut, len(batch)), strict=True):
-            planned.set_result(plan)
-
-    async def _decide(self, first_cut: int, size: int) -> list[Plan]:
+    def _ask(self, first_cut: int, batch: list[_Waiting]) -> None:
         unit, number = self._unit, next(self._numbers)
-        if time.monotonic() - unit.view_age_from_s < SILENT_AFTER_S:
-            self._asked[number] = asyncio.Future()
-            unit.bus.send(CONTROLLER, OffloadRequest(number, unit.identity, self._load(), first_cut, size))
-            try:
-                async with asyncio.timeout(unit.scenario.agents.timeout_ms / 1e3 + _CONTROLLER_GRACE_S):
-                    return await self._asked[number]
-            except TimeoutError:
-                pass
-            finally:
-                del self._asked[number]
+        if not unit.hears_controller:
+            self._keep(batch)
+            return
+        request = OffloadRequest(number, unit.identity, self._load(), first_cut, len(batch))
+        unit.bus.send(CONTROLLER, request)
+        patience_s = unit.scenario.agents.timeout_ms / 1e3 + fallback.CONTROLLER_GRACE_S
+        timer = self._loop.call_later(patience_s, lambda: self._keep(self._asked.pop(number)[1]))
+        self._asked[number] = request, batch, timer
+
+    def _keep(self, batch: list[_Waiting]) -> None:
+        """The safe default, which needs no observation."""
+        unit = self._unit
         _UNANSWERED.inc()
-        unit.log_event("fallback", "offload", "the controller did not answer")
-        return [Plan(unit.profile.last, unit.settings.node)] * size
+        excused = fallback.is_excused("offload", fallback.UNANSWERED, unit.run_state.disruptions)
+        unit.log_event(
+            "fallback", "offload", str(fallback.UNANSWERED_IN_FAULT if excused else fallback.UNANSWERED)
+        )
+        self._settle(batch, [Plan(unit.profile.last, unit.settings.node, 1 / len(batch))] * len(batch), 0.0)
+
+    def _settle(self, batch: list[_Waiting], plans: list[Plan], agent_real_s: float) -> None:
+        agent_s = agent_real_s / self._unit.scenario.time_scale
+        for waiting, plan in zip(batch, plans, strict=True):
+            waiting.planned.set_result(Planned(plan, waiting.window_s + agent_s))

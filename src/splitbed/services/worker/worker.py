@@ -3,19 +3,19 @@
 import asyncio
 import logging
 
-from msgspec.structs import replace
 from prometheus_client import Counter, Gauge
 
-from splitbed.dnn.engine import Engine
+from splitbed.control.network import Conditions
+from splitbed.control.retries import BROKER
 from splitbed.errors import RunError
-from splitbed.services.base.threads import SideThread
+from splitbed.scenario.traces import load_traces
 from splitbed.services.base.unit import Unit
-from splitbed.services.transport.celery_worker import consume
 from splitbed.services.transport.jobs import send_job
-from splitbed.services.transport.messages import CONTROLLER, Load, Message, OffloadAnswer, View
-from splitbed.services.transport.packets import WORKER, Job, Packet, Plan, Result, Tensor
+from splitbed.services.transport.messages import CONTROLLER, Load, Message, OffloadAnswer, RunState
+from splitbed.services.transport.packets import WORKER, Job, Packet, Plan, Result, Tensor, Trip
 from splitbed.services.transport.wire import Buffer
-from splitbed.services.worker.batching import Batcher
+from splitbed.services.worker.batching import Batcher, Planned
+from splitbed.services.worker.copies import Copies, Visit
 from splitbed.services.worker.pacing import Pacer
 from splitbed.services.worker.pairing import Pairing
 
@@ -24,105 +24,137 @@ _REPORT_AFTER_S = 0.003
 _TASKS = Gauge("splitbed_worker_tasks", "Tasks at this worker")
 _WORK = Counter("splitbed_worker_work_seconds", "Profiled core-seconds of the layers run")
 _REFUSED = Counter("splitbed_worker_refused_tasks", "Tasks failed because the queue was full")
+_COPIES = Counter("splitbed_worker_dropped_copies", "Copies of tasks that were still on their way")
 
 
 class Worker(Unit):
     role = "worker"
 
-    async def start(self) -> None:
-        loop = asyncio.get_running_loop()
-        self._node = next(node for node in self.scenario.nodes if node.name == self.settings.node)
-        self._thread = SideThread(gives_way=self.scenario.pace)
-        self._engine = await self._thread.run(Engine, self.scenario.workload)
+    async def load(self) -> None:
+        scenario, system = self.scenario, self.system
+        self._node = next(node for node in scenario.nodes if node.name == self.settings.node)
+        self._conditions = Conditions(scenario, load_traces(scenario))
         self._pacer = Pacer(self._node.cpus, self.clock)
         self._batcher = Batcher(self, self._load)
-        self._pairing = Pairing(self.scenario.workload.queue_limit, self._admit)
+        self._pairing = Pairing(scenario.workload.queue_limit, self._admit, self._refuse)
+        self._copies = Copies(self._node.name, self._conditions, scenario.workload.give_up_s)
         self._admitted = 0
         self._shares: list[float] = []
-        _TASKS.set_function(lambda: self._admitted)
-        self._listening = consume(
-            self.settings,
-            on_job=lambda job: loop.call_soon_threadsafe(self._pairing.add_job, job),
-            on_end=lambda: loop.call_soon_threadsafe(self.exit, RunError("the Celery worker stopped")),
+        self._core_free_s = 0.0
+        self._thread = system.thread(gives_way=scenario.pace)
+        self._engine = await self._thread.run(system.engine, scenario.workload)
+        self._jobs = await self._thread.run(
+            system.job_consumer,
+            self._pairing.add_job,
+            self.connection_counter(BROKER),
+            lambda: self.exit(RunError("the Celery worker stopped")),
         )
-        self.attach(self._node.name, WORKER)
 
-    @property
-    def ready(self) -> bool:
-        return super().ready and self._listening.is_set()
+    async def start(self) -> None:
+        _TASKS.set_function(lambda: self._admitted)
+        await self._jobs.start()
+        self.attach(self._node.name, WORKER)
 
     def on_message(self, message: Message) -> None:
         if isinstance(message, OffloadAnswer):
             self._batcher.on_answer(message)
 
-    def on_view(self, before: View) -> None:
+    def on_run_state(self, before: RunState) -> None:
+        self._conditions.follow(self.run_state.disruptions, self.clock.now_s())
         self._report_load()
+
+    def on_controller_back(self) -> None:
+        self._batcher.ask_again()
 
     def on_packet(self, packet: Packet, payload: memoryview, node: str) -> None:
         if isinstance(packet, Tensor):
             self._pairing.add_tensor(packet, payload)
 
-    def _admit(self, job: Job, tensor: memoryview) -> None:
-        if self._admitted >= self.scenario.workload.queue_limit:
-            _REFUSED.inc()
-            self.send(job.service, Result(job, None, "overload"))
-            return
-        self._admitted += 1
-        self.spawn(self._serve(job, tensor, idle=self._admitted == 1))
+    def _refuse(self, task: Tensor) -> None:
+        _REFUSED.inc()
+        self.send(task.trip.service, Result(task.task_id, task.trip, reason="overload"))
 
-    async def _serve(self, job: Job, tensor: Buffer, idle: bool) -> None:
-        try:
-            if job.plan is None:
-                job.plan = await self._batcher.plan(job.cut, idle)
-                job.marks.append(("dispatch_ms", self.clock.now_s()))
-            else:
-                job.marks.append(("transfer_ms", self.clock.now_s()))
-            await self._follow(job.plan, job, tensor)
-        finally:
-            self._admitted -= 1
+    def _admit(self, job: Job, task: Tensor, tensor: memoryview) -> None:
+        if self._copies.absorb(job, task.trip):
+            _COPIES.inc()
+        elif self._admitted >= self.scenario.workload.queue_limit:
+            self._refuse(task)
+        else:
+            planned = self._batcher.plan(job.cut, idle=not self._admitted) if job.plan is None else None
+            self._admitted += 1
+            self.spawn(self._serve(self._copies.enter(job, task.trip, self.clock.now_s()), tensor, planned))
 
-    async def _follow(self, plan: Plan, job: Job, tensor: Buffer) -> None:
+    async def _serve(self, visit: Visit, tensor: Buffer, planned: asyncio.Future[Planned] | None) -> None:
+        plan, trip = visit.job.plan, visit.trip
+        if planned is not None:
+            plan, modelled_s = await planned
+            trip.modelled_s += modelled_s
+        trip.marks.append(("dispatch_ms" if planned else "transfer_ms", self.clock.now_s()))
+        assert plan is not None
+        await self._follow(plan, visit, tensor)
+        self._copies.leave(visit)
+        self._admitted -= 1
+
+    async def _follow(self, plan: Plan, visit: Visit, tensor: Buffer) -> None:
         """Run the layers that the plan gives this node, and send on what remains."""
+        job, trip, last = visit.job, visit.trip, self.profile.last
         if job.cut < plan.second_cut:
             node, stop, share = plan.node, plan.second_cut, plan.share
         else:
-            node, stop, share = plan.cloud, self.profile.last, plan.cloud_share
+            node, stop, share = plan.cloud, last, plan.cloud_share
         if node != self._node.name:
-            send_job(self.bus, node, job)
-            self.send(f"{node}/{WORKER}", Tensor.of(job), tensor)
+            self._send_job(node, visit, job.cut, plan)
+            self.send(f"{node}/{WORKER}", Tensor(job.task_id, job.attempt, job.cut, trip), tensor)
+            visit.next_workers.add(plan.cloud if stop < last else node)
             return
-        if stop < self.profile.last:
+        if stop < last:
             # The cloud's job crosses Celery while these layers run.
-            send_job(self.bus, plan.cloud, replace(job, cut=stop))
-        output = await self._compute(job, tensor, stop, share)
+            self._send_job(plan.cloud, visit, stop, plan)
+        output = await self._compute(trip, tensor, job.cut, stop, share)
         if isinstance(output, bytes):
-            job.cut = stop
-            self.send(f"{plan.cloud}/{WORKER}", Tensor.of(job), output)
+            if visit.copied:
+                self._send_job(plan.cloud, visit, stop, plan)
+            self.send(f"{plan.cloud}/{WORKER}", Tensor(job.task_id, job.attempt, stop, trip), output)
         else:
-            self.send(job.service, Result(job, output, "error" if output is None else ""))
+            self.send(
+                trip.service, Result(job.task_id, trip, output, "error" if output is None else "", plan)
+            )
+            visit.sent_on_s = self.clock.now_s()
 
-    async def _compute(self, job: Job, tensor: Buffer, stop: int, share: float) -> bytes | int | None:
-        computed = self._thread.run(self._run, tensor, job.cut, stop)
-        work_s = self.profile.work_s(job.cut, stop)
+    def _send_job(self, node: str, visit: Visit, cut: int, plan: Plan) -> None:
+        send_job(self.bus, node, Job(visit.job.task_id, visit.job.attempt, cut, plan))
+        visit.sent_on_s = self.clock.now_s()
+        visit.next_workers.add(node)
+
+    async def _compute(
+        self, trip: Trip, tensor: Buffer, start: int, stop: int, share: float
+    ) -> bytes | int | None:
+        computed = self._thread.run(self._run, tensor, start, stop)
+        start_s, work_s = self.clock.now_s(), self.profile.work_s(start, stop)
         self._shares.append(share)
         self._report_load()
         if self.scenario.pace:
             due_s = await self._pacer.start(work_s, share)
-            await computed
-            job.late_s += self.clock.now_s() - due_s
-        output = await computed
-        job.marks.append((f"{self._node.role}_ms", self.clock.now_s()))
+            output, _ = await computed
+        else:
+            # Unpaced, a worker stands for a core of its own, on which tasks wait only for each other.
+            output, cpu_s = await computed
+            due_s = self._core_free_s = max(start_s, self._core_free_s) + cpu_s / self.scenario.time_scale
+        trip.modelled_s += due_s - start_s
+        trip.marks.append((f"{self._node.role}_ms", self.clock.now_s()))
         self._shares.remove(share)
         self._report_load()
         _WORK.inc(work_s)
         return output
 
-    def _run(self, tensor: Buffer, start: int, stop: int) -> bytes | int | None:
+    def _run(self, tensor: Buffer, start: int, stop: int) -> tuple[bytes | int | None, float]:
+        """The output, and the CPU time that it took."""
+        before_s, output = self.system.thread_cpu_s(), None
         try:
-            return self._engine.run(memoryview(tensor), start, stop)
+            output = self._engine.run(memoryview(tensor), start, stop)
         except Exception:  # A user's model may raise anything. That fails the task, not the node.
             logging.getLogger(__name__).exception("inference failed")
-            return None
+        return output, self.system.thread_cpu_s() - before_s
 
     def _report_load(self) -> None:
         """In a moment, so that the report does not take a core from the task that is just leaving."""

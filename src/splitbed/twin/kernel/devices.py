@@ -14,6 +14,7 @@ from splitbed.twin.kernel.state import (
     OVERLOAD,
     QUEUED,
     RADIO,
+    RETUNE,
     SENDING,
     UE_COMPUTE,
     UE_QUEUE,
@@ -45,7 +46,7 @@ def arrive(w: World, number: int) -> None:
         task.step, task.ue, task.number, task.draw = QUEUED, number, ue.submitted, ue.drawn
         task.submitted_s = task.mark_s = control.now_s
         task.attempts = 1
-        task.cut = task.second_cut = task.cell = task.node = -1
+        task.cut = task.second_cut = task.cell = task.node = task.link = -1
         task.size = between(
             control.least_size, control.most_size, draws.uniform(ue.key, draws.SIZE, ue.drawn)
         )
@@ -107,9 +108,21 @@ def start_next(w: World, number: int) -> None:
 
 
 @compiled
+def _await_giving_up(w: World, number: int) -> None:
+    """Only if that is before the next frame, which retunes anyway: a timer for every task would be dear."""
+    control = w.control
+    give_up_s = w.tasks[w.ues[number].task].submitted_s + control.give_up_s
+    if give_up_s < control.now_s + control.frame_s:
+        arm(control, w.heap, w.places, number, max(control.now_s, give_up_s))
+
+
+@compiled
 def computed(w: World, number: int) -> None:
     control, ue = w.control, w.ues[number]
     index, task = ue.task, w.tasks[ue.task]
+    if task.step != COMPUTING:
+        control.orders |= RETUNE  # The timer was for a task to give up while it is being sent.
+        return
     spend(control, w.tasks, ue)
     lap(control, task, UE_COMPUTE)
     if task.cut == len(w.cuts) - 1:
@@ -121,6 +134,7 @@ def computed(w: World, number: int) -> None:
         task.step, task.bytes = SENDING, bytes_at(w, task, task.cut)
         task.bits_left, ue.draw_w = 8 * task.bytes, ue.power_w
         air.share_out(w, air.join(w, index))
+        _await_giving_up(w, number)
 
 
 @compiled
@@ -137,7 +151,7 @@ def sent(w: World, group: int) -> int:
     if control.free_server:
         end(w, index, COMPLETED)
     else:
-        task.step, task.uplinked_s, task.link = AT_CELL, control.now_s, -1
+        task.step = AT_CELL
         task.at = task.to = w.cell_nodes[task.cell]
         wake_at(w, index, control.now_s + control.hop_s)
     return task.ue
@@ -163,5 +177,6 @@ def retune(w: World) -> None:
         else:
             ue.draw_w = ue.power_w
             air.join(w, index)
+            _await_giving_up(w, number)
     for group in range(control.air_0, control.cpu_0):
         air.share_out(w, group)

@@ -8,7 +8,6 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from splitbed.control import rules
 from splitbed.world import arrivals, cpu, draws, radio, synthetic
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,8 +24,6 @@ _PHYSICS = (
     radio.sinr_rate_bps,
     radio.shared_rate_bps,
     cpu.job_speed,
-    rules.retry_after_s,
-    rules.smoothed_latency_s,
 )
 for _formula in _PHYSICS:
     register_jitable(**_OPTIONS)(_formula)
@@ -58,4 +55,7 @@ def entry_point(function: F) -> F:
     numba's cache watches only that function's own file. The digest in its name covers all that it calls.
     """
     function.__qualname__ += f"_{_source_digest()}"
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # Neither the package's folder nor the home folder can be written.
+        return cast(F, numba.njit(**_OPTIONS)(function))

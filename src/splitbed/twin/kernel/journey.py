@@ -12,22 +12,23 @@ from splitbed.twin.kernel.state import (
     DELIVERED,
     GAVE_UP,
     LOST,
-    MESSAGE,
+    NOTICE,
     PAUSED,
+    PIECE,
     RELAY,
-    RESULT_BYTES,
     RETRY,
     RETURN,
     TO_CELL,
     TO_NODE,
     TO_RECORD,
+    TO_RESEND,
     TO_SERVICE,
     TO_WORKER,
     TRANSFER,
     UP,
     World,
 )
-from splitbed.twin.kernel.tasks import discard, end, lap, lose, overdue, stop, wake_at
+from splitbed.twin.kernel.tasks import discard, end, lap, overdue, pass_service, stop, wake_at
 
 
 @compiled
@@ -39,8 +40,7 @@ def _prepare_retry(w: World, task: Any) -> None:
         task.stage_s[stage] = 0.0
     if w.ues[task.ue].cell >= 0:
         task.cell = w.ues[task.ue].cell
-    task.step, task.at, task.link = AT_CELL, w.cell_nodes[task.cell], -1
-    task.bytes, task.uplinked_s = task.uplink_bytes, w.control.now_s
+    task.step, task.at, task.bytes = AT_CELL, w.cell_nodes[task.cell], task.uplink_bytes
     task.attempts += 1
 
 
@@ -49,8 +49,8 @@ def _at_service(w: World, index: int) -> None:
     """A task, or a result to record, has come to where it takes the service to be."""
     control, task = w.control, w.tasks[index]
     ue = w.ues[task.ue]
-    if ue.frozen:
-        stop(w, index, PAUSED)
+    if task.at != ue.home and ue.forwarder != UP:
+        stop(w, index, ue.forwarder)
     elif task.at != ue.home:
         task.to = ue.home
         wake_at(w, index, control.now_s)
@@ -60,21 +60,25 @@ def _at_service(w: World, index: int) -> None:
         lap(control, task, RELAY)
         task.step, task.home = TO_WORKER, task.at
         wake_at(w, index, control.now_s + control.dispatch_s)
+    elif not (task.seq or control.broker_up):
+        stop(w, index, PAUSED)  # The result waits for its journal entry.
     else:
         # A retried task may have been recorded already, and is then answered from the state.
         if not task.seq:
             ue.recorded += 1
             task.seq, task.epoch = ue.recorded, ue.epoch
-        task.step, task.to, task.bytes = TO_CELL, w.cell_nodes[task.cell], RESULT_BYTES
+            pass_service(control, ue, task)
+        task.step, task.to, task.bytes = TO_CELL, w.cell_nodes[task.cell], 0.0
         wake_at(w, index, control.now_s + control.record_s + control.hop_s)
 
 
 @compiled
 def _at_worker(w: World, index: int) -> None:
     control, task = w.control, w.tasks[index]
-    if w.nodes[task.at].worker != UP:
-        stop(w, index, w.nodes[task.at].worker)
-    elif not control.broker_up:
+    node = w.nodes[task.at]
+    if node.worker != UP:
+        stop(w, index, DEAD if node.bypassed and task.at != task.home else node.worker)
+    elif not control.broker_up and (task.step == TO_WORKER or task.at != task.home):
         stop(w, index, PAUSED)
     elif task.step == TO_WORKER:
         workers.gather(w, index)
@@ -89,26 +93,58 @@ def _at_worker(w: World, index: int) -> None:
 
 
 @compiled
+def _leave_cell(control: Any, ue: Any, task: Any) -> None:
+    task.step, task.to, task.sent_s = TO_SERVICE, ue.home, control.now_s
+    if not (task.sent_in or task.seq):
+        task.sent_in = ue.holds + 1
+        ue.unrecorded += 1
+
+
+@compiled
+def _deliver(w: World, index: int) -> None:
+    """A message has reached its node. The last piece of a round may turn back as its own receipt."""
+    control, message = w.control, w.tasks[index]
+    if message.step == PIECE:
+        ue = w.ues[message.ue]
+        if ue.copy_token != message.number:
+            discard(w, index)
+            return
+        if ue.copy_health != UP:
+            stop(w, index, ue.copy_health)
+            return
+        ue.copied_s = control.now_s
+        ue.copied_bytes += message.bytes
+    if message.last_piece and message.home >= 0:
+        message.step, message.to, message.home, message.bytes = NOTICE, message.home, -1, 0.0
+        wake_at(w, index, control.now_s + control.hop_s)
+        return
+    if message.last_piece:
+        control.pause, control.subject = DELIVERED, message.number
+    discard(w, index)
+
+
+@compiled
 def move_on(w: World, index: int) -> None:
     """The timer of a task or message in the network has rung."""
     control, task = w.control, w.tasks[index]
-    if task.step == LOST:
+    if task.step == TO_RESEND:
         _prepare_retry(w, task)
     if task.step == AT_CELL and not w.ues[task.ue].holding:
-        task.step, task.to = TO_SERVICE, w.ues[task.ue].home
+        _leave_cell(control, w.ues[task.ue], task)
     came_by, task.link = task.link, -1
-    if task.step == TO_SERVICE and overdue(control, task):
+    if task.step == LOST or (task.step == TO_SERVICE and overdue(control, task)):
         end(w, index, GAVE_UP)
-    elif task.step == AT_CELL or w.nodes[task.at].health == PAUSED:
+    elif task.step == AT_CELL:
         stop(w, index, PAUSED)
-    elif w.nodes[task.at].health == DEAD or (came_by >= 0 and not w.links[came_by].up):
-        lose(w, index)
+    elif w.nodes[task.at].health != UP:
+        stop(w, index, w.nodes[task.at].health)
+    elif came_by >= 0 and w.nodes[w.links[came_by ^ 1].to].health == PAUSED:
+        stop(w, index, PAUSED)  # A network node holds a frame until it is due at the next one.
+        task.link = came_by
     elif task.at != task.to:
         links.forward(w, index)
-    elif task.step == MESSAGE:
-        if task.last_piece:
-            control.pause, control.subject = DELIVERED, task.number
-        discard(w, index)
+    elif task.step >= NOTICE:
+        _deliver(w, index)
     elif task.step == TO_CELL:
         lap(control, task, RETURN)
         end(w, index, COMPLETED)

@@ -1,25 +1,31 @@
-"""The links: each direction is a first-in, first-out queue that stores and forwards, plus a delay."""
+"""The links: each direction is a `LinkQueue` that stores and forwards, plus a delay."""
 
-from splitbed.control.rules import UNREACHABLE_DELAY_S
 from splitbed.twin.kernel.jit import compiled
-from splitbed.twin.kernel.state import MESSAGE, NEEDS_TRACE, World
-from splitbed.twin.kernel.tasks import lose, new_task, wake_at
+from splitbed.twin.kernel.queues import append, arm, disarm, pop
+from splitbed.twin.kernel.state import DEAD, NEEDS_TRACE, NOTICE, PIECE, World
+from splitbed.twin.kernel.tasks import discard, lose, new_task, wake_at
 
 
 @compiled
-def post(w: World, token: int, ends: tuple[int, int], sizes: tuple[float, float], time_s: float) -> None:
-    """Send a migration's bytes in pieces, so that tasks get their turns on the links in between.
+def post(w: World) -> None:
+    """Send the message that Python has left: a notice, or state in pieces."""
+    order, index = w.control.post, new_task(w)
+    message = w.tasks[index]
+    message.number, message.at, message.to, message.link = order[0], order[1], order[2], -1
+    message.bytes = min(order[3], order[4])
+    message.more_bytes, message.ue = order[3] - message.bytes, order[5]
+    message.step = PIECE if message.ue >= 0 else NOTICE
+    message.last_piece = message.more_bytes == 0
+    message.home = message.at if order[6] else -1
+    wake_at(w, index, w.control.now_s + w.control.hop_s)
 
-    `sizes` are the bytes in all and the bytes of a piece.
-    """
-    index = new_task(w)
-    piece = w.tasks[index]
-    piece.step, piece.number, piece.link = MESSAGE, token, -1
-    piece.at, piece.to = ends
-    piece.bytes = min(sizes) if piece.at != piece.to else sizes[0]
-    piece.more_bytes = sizes[0] - piece.bytes
-    piece.last_piece = piece.more_bytes == 0
-    wake_at(w, index, time_s)
+
+@compiled
+def _await_turn(w: World, number: int) -> None:
+    control = w.control
+    if w.lines[control.link_0 + number].length:
+        turn_s = max(control.now_s, w.links[number].free_s)
+        arm(control, w.heap, w.places, control.link_0 + number, turn_s)
 
 
 @compiled
@@ -28,37 +34,68 @@ def cross(w: World, index: int, sent_s: float) -> None:
     task = w.tasks[index]
     link = w.links[task.link]
     link.free_s = sent_s
-    if task.more_bytes > 0:
-        post(w, task.number, (task.at, task.to), (task.more_bytes, task.bytes), sent_s)
-        task.more_bytes = 0.0
     task.at = link.to
     wake_at(w, index, sent_s + link.delay_s + w.control.hop_s)
+    _await_turn(w, task.link)
 
 
 @compiled
-def forward(w: World, index: int) -> None:
+def _serialise(w: World, index: int) -> None:
     control, task = w.control, w.tasks[index]
-    task.link = w.routes[task.at, task.to]
-    if task.link < 0:
-        lose(w, index)
-        return
     link = w.links[task.link]
     start_s = max(control.now_s, link.free_s)
     if link.traced:
         control.pause, control.subject, control.sent_s = NEEDS_TRACE, index, start_s
     else:
-        cross(w, index, start_s + 8 * task.bytes / link.rate_bps)
+        cross(w, index, start_s + 8 * (task.bytes + control.header_bytes) / link.rate_bps)
 
 
 @compiled
-def path_cost(w: World, source: int, target: int) -> tuple[float, float]:
-    """Seconds a byte and the delay of the route between two nodes, on idle links."""
-    s_per_byte = delay_s = 0.0
-    while source != target:
-        if w.routes[source, target] < 0:
-            return 0.0, UNREACHABLE_DELAY_S
-        link = w.links[w.routes[source, target]]
-        s_per_byte += 8 / link.rate_bps
-        delay_s += link.delay_s
-        source = link.to
-    return s_per_byte, delay_s
+def forward(w: World, index: int) -> None:
+    task = w.tasks[index]
+    task.link = w.routes[task.at, task.to]
+    if task.link < 0:
+        lose(w, index)
+    elif task.step == PIECE:
+        append(w.tasks, w.lines[w.control.link_0 + task.link], index)
+        _await_turn(w, task.link)
+    else:
+        _serialise(w, index)
+
+
+@compiled
+def take_turn(w: World, number: int) -> None:
+    """The link is idle, so a piece may go. At its source, the copy's next piece then lines up."""
+    line = w.lines[w.control.link_0 + number]
+    index = pop(w.tasks, line)
+    piece = w.tasks[index]
+    if w.ues[piece.ue].copy_token != piece.number:
+        discard(w, index)
+        _await_turn(w, number)
+        return
+    if piece.more_bytes > 0:
+        following = new_task(w)
+        w.tasks[following] = piece
+        next_piece = w.tasks[following]
+        next_piece.bytes = min(piece.bytes, piece.more_bytes)
+        next_piece.more_bytes, piece.more_bytes = piece.more_bytes - next_piece.bytes, 0.0
+        next_piece.last_piece = next_piece.more_bytes == 0
+        append(w.tasks, line, following)
+    _serialise(w, index)
+
+
+@compiled
+def refit(w: World) -> None:
+    """A link that is cut, or whose sender has died, loses all that it carries."""
+    control = w.control
+    for number in range(len(w.links)):
+        link, line = w.links[number], w.lines[control.link_0 + number]
+        link.broken = not link.up or w.nodes[w.links[number ^ 1].to].health == DEAD
+        if link.broken:
+            link.free_s, line.length = 0.0, 0
+            disarm(control, w.heap, w.places, control.link_0 + number)
+    for index in range(1, control.tasks_used + 1):
+        task = w.tasks[index]
+        if task.step and task.link >= 0 and w.links[task.link].broken:
+            disarm(control, w.heap, w.places, control.task_0 + index)
+            lose(w, index)

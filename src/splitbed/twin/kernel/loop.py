@@ -7,18 +7,18 @@ from splitbed.twin.kernel.state import (
     ABANDON,
     BEGIN,
     COMPUTING,
-    LOST,
-    MESSAGE,
     NEEDS_FLUSH,
     NEEDS_ROOM,
     NEEDS_TRACE,
+    NOTICE,
     POST,
     REACHED,
     REFIT,
     RELEASE,
-    RETRY_LOST,
+    RESEND,
     RETUNE,
     SENDING,
+    TO_RESEND,
     UNUSED,
     World,
 )
@@ -38,20 +38,20 @@ def _obey(w: World, orders: int) -> None:
         devices.retune(w)
         for ue in range(len(w.ues)):
             devices.start_next(w, ue)
-    if orders & REFIT:
-        workers.refit(w)
     if orders & RELEASE:
         while w.lines[control.held_line].length:
             wake_at(w, pop(w.tasks, w.lines[control.held_line]), control.now_s)
+    if orders & REFIT:  # Always with a release, so that no task on a link is in the held line.
+        workers.refit(w)
+        links.refit(w)
     if orders & POST:
-        ends, sizes = (control.post_from, control.post_to), (control.post_bytes, control.post_piece_bytes)
-        links.post(w, control.post_token, ends, sizes, control.now_s)
-    if orders & (RETRY_LOST | ABANDON):
+        links.post(w)
+    if orders & (RESEND | ABANDON):
         for index in range(control.tasks_used + 1):
             step = w.tasks[index].step
-            if orders & ABANDON and step not in (UNUSED, MESSAGE):
+            if orders & ABANDON and UNUSED < step < NOTICE:
                 end(w, index, control.abandon_as)
-            elif step == LOST:
+            elif step == TO_RESEND:
                 wake_at(w, index, control.now_s)
     if orders & ABANDON:
         control.armed = 0
@@ -67,8 +67,10 @@ def _ring(w: World, timer: int) -> None:
         freed_ue = devices.sent(w, timer)
     elif timer < control.batch_0:
         workers.ran(w, timer - control.cpu_0)
-    elif timer < control.arrival_0:
+    elif timer < control.link_0:
         workers.close_batch(w, timer - control.batch_0)
+    elif timer < control.arrival_0:
+        links.take_turn(w, timer - control.link_0)
     elif timer < control.task_0:
         freed_ue = timer - control.arrival_0
         devices.arrive(w, freed_ue)
@@ -92,9 +94,7 @@ def _report(w: World) -> None:
         ue.queued_tasks = w.lines[number].length + (ue.task > 0)
         ue.compute_left_s = ue.computed_s - control.now_s if task.step == COMPUTING else 0.0
         ue.bits_left = task.bits_left if task.step == SENDING else 0.0
-        ue.edge_cpus, ue.edge_tasks = w.nodes[ue.home].cpus, w.lines[control.cpu_0 + ue.home].length
-        node = w.cell_nodes[ue.cell] if ue.cell >= 0 else ue.home
-        ue.relay_s_per_byte, ue.relay_delay_s = links.path_cost(w, node, ue.home)
+        ue.edge_tasks = w.lines[control.cpu_0 + ue.home].length
 
 
 @merged

@@ -18,11 +18,11 @@ UE_QUEUE, UE_COMPUTE, RADIO, RELAY, DISPATCH, EDGE, TRANSFER, ROUTER, CLOUD, RET
     len(STAGES)
 )
 
-# What a task is doing. MESSAGE marks a migration's traffic, which shares the links with the tasks.
+# What a task is doing. NOTICE and PIECE mark a migration's traffic, which shares the links with the tasks.
 (
     UNUSED, QUEUED, COMPUTING, SENDING, AT_CELL, TO_SERVICE, TO_WORKER, BATCHED,
-    TO_NODE, AT_NODE, RUNNING, TO_RECORD, TO_CELL, LOST, MESSAGE,
-) = _numbered(15)  # fmt: skip
+    TO_NODE, AT_NODE, RUNNING, TO_RECORD, TO_CELL, LOST, TO_RESEND, NOTICE, PIECE,
+) = _numbered(17)  # fmt: skip
 
 COMPLETED, OVERLOAD, GAVE_UP, INTERRUPTED = _numbered(4)
 
@@ -30,13 +30,12 @@ COMPLETED, OVERLOAD, GAVE_UP, INTERRUPTED = _numbered(4)
 UP, PAUSED, DEAD = _numbered(3)
 
 # Why the loop returned.
-REACHED, NEEDS_ROOM, NEEDS_FLUSH, NEEDS_OFFLOAD, NEEDS_TRACE, DELIVERED, UNDELIVERED = _numbered(7)
+REACHED, NEEDS_ROOM, NEEDS_FLUSH, NEEDS_OFFLOAD, NEEDS_TRACE, DELIVERED, DRAINED = _numbered(7)
 
 # Orders from Python, one bit each, which the loop obeys before it goes on.
-BEGIN, RETUNE, REFIT, RELEASE, RETRY_LOST, POST, ABANDON = 1 << _numbered(7)
+BEGIN, RETUNE, REFIT, RELEASE, RESEND, POST, ABANDON = 1 << _numbered(7)
 
 (NO_TASK,) = _numbered(1)
-RESULT_BYTES = 200.0
 
 
 def _record(ints: str = "", floats: str = "", *others: Any) -> np.dtype[np.void]:
@@ -48,48 +47,59 @@ CONTROL = _record(
     # Settings.
     "arrival_kind queue_limit channels shared_radio free_server asks_offload keeps_records "
     # Where each kind of timer and line starts. UE u has timer u and line u.
-    "air_0 cpu_0 batch_0 arrival_0 task_0 held_line free_line asked_line "
-    # Shared with Python: `subject` is the task, or the message's token, that the loop paused for.
-    "orders abandon_as working broker_up pause subject post_token post_from post_to "
+    "air_0 cpu_0 batch_0 link_0 arrival_0 task_0 held_line free_line asked_line "
+    # Shared with Python: `subject` is the task, message token or UE that the loop paused for.
+    "orders abandon_as working broker_up pause subject "
     "armed armings tasks_used ended open_tasks own_decisions",
-    "rate_hz slot_s duration_s give_up_s batch_window_s bandwidth_hz noise_w noise_w_per_hz "
+    "rate_hz slot_s frame_s duration_s give_up_s batch_window_s bandwidth_hz noise_w noise_w_per_hz "
     "least_size most_size least_deadline_s most_deadline_s "
     # With `pace: false`, everything computes at this speed whatever its cpus and share. Otherwise 0.
     "unpaced_cpus "
-    "hop_s dispatch_s decision_s record_s "
-    "now_s until_s sent_s post_bytes post_piece_bytes",
+    "hop_s dispatch_s decision_s record_s header_bytes "
+    "now_s until_s sent_s",
+    # A message to send: token, from, to, bytes, bytes a piece, the UE that leads a copy, wants a receipt.
+    ("post", "i8", 7),
 )
 
 UE = _record(
     "arrival_limit present cell cut channel "
-    # `home` is the service's node. In a migration's pause the cell is `holding` and the source `frozen`.
-    "home epoch service holding frozen recorded "
+    # `home` is the service's node. `service` is its health, and `forwarder` that of the one before it.
+    "home epoch service forwarder recorded "
+    # The cell is `holding` in a migration's pause. `draining` tasks were sent before the last of its `holds`.
+    "holding holds unrecorded draining "
+    # Of the state copy that the UE leads. Pieces of any other token are dropped.
+    "copy_token copy_health "
     "task drawn submitted completed failed missed "
     "queued_tasks edge_tasks",
-    "cpus compute_power_w power_w draw_w since_s computed_s usual_latency_s "
+    "cpus compute_power_w power_w draw_w since_s computed_s copied_s copied_bytes "
     # Totals. `closed_s` is the sum of its tasks' end times, less that of their arrival times.
     "energy_j busy_s failed_s closed_s "
-    "compute_left_s bits_left edge_cpus relay_s_per_byte relay_delay_s",
+    "compute_left_s bits_left",
     ("key", "u8"),
 )
 
 TASK = _record(
     # `number` counts a UE's tasks and `draw` its arrivals, those it was absent for included.
     "step next ue number draw attempts cut second_cut channel cell "
-    # `at` and `to` are nodes, `link` the last one crossed, and `home` the node it was dispatched on.
+    # `at` and `to` are nodes, `link` the one it is on or -1, and `home` the node it was dispatched on.
     "at to link home node cloud layer "
     # `seq` counts from 1; 0 is a result that no service has recorded.
     "outcome no_coverage seq epoch "
-    # A message has its token in `number`, and is sent piece by piece.
+    # While it is unrecorded: 1 more than its UE's `holds` when it was first sent.
+    "sent_in "
+    # A message has its token in `number`, and the node that wants its receipt in `home`.
     "last_piece",
-    "submitted_s uplinked_s mark_s size deadline_s energy_j uplink_bytes bytes more_bytes "
+    "submitted_s sent_s mark_s size deadline_s energy_j uplink_bytes bytes more_bytes "
     # `due` is the value of its node's `work_s` at which a job ends.
     "due bits_left rate_bps power_w share cloud_share",
     ("stage_s", "f8", len(STAGES)),
 )
 
-NODE = _record("is_edge is_cloud health worker", "cpus speed total_share work_s since_s deciding_until_s")
-LINK = _record("to up traced", "rate_bps delay_s free_s")
+# A `bypassed` worker has been paused for so long that other nodes' tasks are sent again, past it.
+NODE = _record(
+    "is_edge is_cloud health worker bypassed", "cpus speed total_share work_s since_s deciding_until_s"
+)
+LINK = _record("to up broken traced", "rate_bps delay_s free_s")
 CUT = _record(
     "ratio_count", "time_s device_s bytes encode_s decode_s power_w", ("size_ratios", "f8", MOST_SIZE_RATIOS)
 )

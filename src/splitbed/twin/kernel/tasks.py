@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from splitbed.control.rules import retry_after_s, smoothed_latency_s
 from splitbed.twin.kernel.jit import compiled
 from splitbed.twin.kernel.queues import append, arm, pop, prepend
 from splitbed.twin.kernel.state import (
     COMPLETED,
     DEAD,
+    DRAINED,
     GAVE_UP,
     LOST,
-    MESSAGE,
     NO_TASK,
-    UNDELIVERED,
+    NOTICE,
+    PIECE,
+    REACHED,
     UNUSED,
     World,
 )
@@ -60,7 +61,19 @@ def lap(control: Any, task: Any, stage: int) -> None:
 
 @compiled
 def overdue(control: Any, task: Any) -> bool:
-    return control.now_s - task.submitted_s > control.give_up_s
+    return control.now_s >= task.submitted_s + control.give_up_s
+
+
+@compiled
+def pass_service(control: Any, ue: Any, task: Any) -> None:
+    """No service waits for this task any more. Python hears when a UE that has moved has drained."""
+    if task.sent_in:
+        ue.unrecorded -= 1
+        if task.sent_in <= ue.holds:
+            ue.draining -= 1
+            if ue.draining == 0 and control.pause == REACHED:
+                control.pause, control.subject = DRAINED, task.ue
+        task.sent_in = 0
 
 
 @compiled
@@ -72,11 +85,11 @@ def end(w: World, index: int, outcome: int) -> None:
     if task.outcome == COMPLETED:
         ue.completed += 1
         ue.missed += latency_s > task.deadline_s
-        ue.usual_latency_s = smoothed_latency_s(ue.usual_latency_s, latency_s)
     else:
         ue.failed += 1
         ue.failed_s += control.now_s - task.submitted_s
         ue.missed += 1
+    pass_service(control, ue, task)
     ue.closed_s += control.now_s
     control.open_tasks -= 1
     if control.keeps_records:
@@ -87,15 +100,15 @@ def end(w: World, index: int, outcome: int) -> None:
 
 @compiled
 def lose(w: World, index: int) -> None:
-    """The UE will miss the result and try again. Python hears of a lost message."""
+    """It waits for its cell to hear of the loss, or else to give up. A copy that loses a piece is broken."""
     task = w.tasks[index]
-    if task.step == MESSAGE:
-        w.control.pause, w.control.subject = UNDELIVERED, task.number
+    if task.step >= NOTICE:
+        if task.step == PIECE and w.ues[task.ue].copy_token == task.number:
+            w.ues[task.ue].copy_token = 0
         discard(w, index)
         return
-    task.step = LOST
-    patience_s = retry_after_s(w.ues[task.ue].usual_latency_s, task.attempts)
-    wake_at(w, index, max(w.control.now_s, task.uplinked_s + patience_s))
+    task.step, task.link = LOST, -1
+    wake_at(w, index, max(w.control.now_s, task.submitted_s + w.control.give_up_s))
 
 
 @compiled

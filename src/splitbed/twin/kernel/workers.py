@@ -12,7 +12,6 @@ from splitbed.twin.kernel.state import (
     EDGE,
     NEEDS_OFFLOAD,
     OVERLOAD,
-    RESULT_BYTES,
     ROUTER,
     RUNNING,
     TO_NODE,
@@ -46,7 +45,6 @@ def close_batch(w: World, node: int) -> None:
     control = w.control
     batch, asked = w.lines[control.batch_0 + node], w.lines[control.asked_line]
     cut = w.tasks[batch.head].cut
-    w.nodes[node].deciding_until_s = control.now_s + control.decision_s
     for _ in range(batch.length):
         index = pop(w.tasks, batch)
         append(w.tasks, asked if w.tasks[index].cut == cut else batch, index)
@@ -71,7 +69,7 @@ def follow_decision(w: World) -> None:
         index = pop(w.tasks, asked)
         task = w.tasks[index]
         task.stage_s[DISPATCH] += control.now_s + control.decision_s - task.mark_s
-        task.mark_s = control.now_s + control.decision_s
+        task.mark_s = w.nodes[task.at].deciding_until_s = control.now_s + control.decision_s
         task.step, task.layer, task.to = TO_NODE, task.cut, task.node
         if task.second_cut == task.cut:
             task.to = task.node = task.cloud
@@ -130,7 +128,7 @@ def ran(w: World, number: int) -> None:
     _share_out(w, number)
     lap(control, task, EDGE if node.is_edge else CLOUD if node.is_cloud else ROUTER)
     if task.layer == len(w.cuts) - 1:
-        task.step, task.to, task.bytes = TO_RECORD, task.home, RESULT_BYTES
+        task.step, task.to, task.bytes = TO_RECORD, task.home, 0.0
     else:
         task.step, task.to, task.share = TO_NODE, task.cloud, task.cloud_share
         task.bytes = bytes_at(w, task, task.layer)
@@ -148,4 +146,13 @@ def refit(w: World) -> None:
             for line in (w.lines[control.cpu_0 + node], w.lines[control.batch_0 + node]):
                 while line.length:
                     lose(w, pop(w.tasks, line))
+        elif w.nodes[node].bypassed:
+            line = w.lines[control.cpu_0 + node]
+            for _ in range(line.length):
+                index = pop(w.tasks, line)
+                if w.tasks[index].home == node:
+                    append(w.tasks, line, index)
+                else:
+                    w.nodes[node].total_share -= w.tasks[index].share
+                    lose(w, index)
         _share_out(w, node)

@@ -1,17 +1,19 @@
 """Which UEs a service serves, and what becomes of packets for those it does not."""
 
 import asyncio
+import math
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
+from splitbed.control.ownership import Owner
 from splitbed.results.records import OwnershipRecord
 from splitbed.services.base.unit import Unit
 from splitbed.services.service.state import UeState
-from splitbed.services.transport.packets import Owner, Result, Task
+from splitbed.services.transport.packets import RADIO, Result, Task
 from splitbed.services.transport.wire import Buffer
 
 
-class Holdings:
+class Tenants:
     """A UE is served, or in between owners (its packets wait), or gone (its packets follow it)."""
 
     def __init__(self, unit: Unit) -> None:
@@ -19,8 +21,8 @@ class Holdings:
         self.served: dict[int, UeState] = {}
         self.writing = asyncio.Lock()
         """Held while a result is recorded, so that no state changes hands halfway through one."""
-        self.unanswered: set[str] = set()
-        """Tasks of UEs on their way out that are still to pass through here."""
+        self.to_pass: dict[str, tuple[float, asyncio.Event]] = {}
+        """Tasks of UEs on their way out that are still to come by: until when, and whom to tell."""
         self._waiting: dict[int, list[tuple[Task | Result, Buffer]]] = {}
         self._gone_to: dict[int, str] = {}
 
@@ -38,12 +40,11 @@ class Holdings:
             self._log(ue, state.owner, "acquired", time_s)
             self._replay(ue)
 
-    def release(self, ues: Iterable[int]) -> dict[int, UeState]:
+    def release(self, ues: Iterable[int]) -> None:
         states = {ue: self.served.pop(ue) for ue in ues if ue in self.served}
         self.expect(states)
         for ue, state in states.items():
             self._log(ue, state.owner, "released", self._unit.clock.now_s())
-        return states
 
     def forward_to(self, owners: Mapping[int, Owner]) -> None:
         """Stop waiting for these UEs: they belong to others."""
@@ -53,14 +54,30 @@ class Holdings:
             self._replay(ue)
 
     def divert(self, packet: Task | Result, payload: Buffer) -> None:
-        """Deal with a packet for a UE that is not served here. One that is dropped is retried by its UE."""
-        job = packet.job
-        if (waiting := self._waiting.get(job.ue)) is not None:
-            if len(waiting) < self._unit.scenario.workload.queue_limit:
+        """Deal with a packet for a UE that is not served here."""
+        trip, unit = packet.trip, self._unit
+        if (waiting := self._waiting.get(trip.ue)) is not None:
+            trip.modelled_s = math.inf
+            if isinstance(packet, Result) or len(waiting) < unit.scenario.workload.queue_limit:
                 waiting.append((packet, payload))
-        elif address := self._gone_to.get(job.ue):
-            self._unit.send(address, packet, payload)
-            self.unanswered.discard(job.task_id)
+            else:
+                unit.send(f"{trip.cell}/{RADIO}", Result(packet.task_id, trip, reason="overload"))
+        elif address := self._gone_to.get(trip.ue):
+            unit.send(address, packet, payload)
+            self.passed(packet.task_id)
+
+    def await_passage(self, task_ids: Iterable[str], news: asyncio.Event) -> None:
+        until_s = self._unit.clock.now_s() + self._unit.scenario.workload.give_up_s
+        self.to_pass.update(dict.fromkeys(task_ids, (until_s, news)))
+
+    def passed(self, task_id: str) -> None:
+        if awaited := self.to_pass.pop(task_id, None):
+            awaited[1].set()
+
+    def is_forwarding(self) -> bool:
+        now_s = self._unit.clock.now_s()
+        self.to_pass = {id_: awaited for id_, awaited in self.to_pass.items() if awaited[0] > now_s}
+        return bool(self.to_pass)
 
     def _replay(self, ue: int) -> None:
         for packet, payload in self._waiting.pop(ue, []):

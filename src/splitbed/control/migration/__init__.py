@@ -1,0 +1,1 @@
+"""Moving UEs' state between services: the controller's part, the source's and the cell's."""

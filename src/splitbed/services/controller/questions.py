@@ -1,0 +1,67 @@
+"""Asks each slot's agent when the run needs it, and passes the decision to whoever acts on it."""
+
+import numpy as np
+
+from splitbed.control.api import MigrationObservation
+from splitbed.control.observations import Observer
+from splitbed.services.agent.slots import plans_of
+from splitbed.services.controller.agents import Agents
+from splitbed.services.controller.driver import LiveDriver
+from splitbed.services.transport.messages import EMULATOR, OffloadAnswer, OffloadRequest, Partition, UeReport
+
+
+class Questions:
+    def __init__(self, driver: LiveDriver, agents: Agents) -> None:
+        self._driver, self._plane, self._agents, self._bus = driver, driver.plane, agents, driver.unit.bus
+        self._observer = Observer(self._plane.scenario, self._plane.conditions)
+        self._disconnected = self._plane.protocol.disconnected(driver.now_s())
+
+    def partition(self, report: UeReport) -> None:
+        driver, plane = self._driver, self._plane
+        if driver.run_state.phase == "starting" and not driver.liveness.is_ready("agent-partition"):
+            return
+        busy_tasks = np.array([driver.busy_tasks(cell) for cell in plane.cells])[plane.home]
+        observation = self._observer.partition(report.fields, plane.home, busy_tasks)
+        self._agents.decide("partition", observation).add_done_callback(
+            lambda decided: self._bus.send(EMULATOR, Partition(vars(decided.result())))
+        )
+
+    def offload(self, request: OffloadRequest) -> None:
+        """The agent's service answers the worker itself if it can, and the worker takes the first answer."""
+        driver, asked_s = self._driver, self._driver.real_s()
+        seen = self._observer.offload(
+            request.load.node,
+            request.first_cut,
+            request.batch_size,
+            driver.now_s(),
+            driver.liveness.is_ready,
+            driver.busy_tasks,
+        )
+        self._agents.decide("offload", seen, (request.worker, request.number)).add_done_callback(
+            lambda decided: self._bus.send(
+                request.worker,
+                OffloadAnswer(
+                    request.number, plans_of(decided.result(), seen.chain), driver.real_s() - asked_s
+                ),
+            )
+        )
+
+    def tick(self, time_s: float) -> None:
+        """Drive the cluster protocol, and ask the migration agent about clusters that have triggered."""
+        driver, plane, coordinator = self._driver, self._plane, self._driver.coordinator
+        positions = coordinator.locate_ues(time_s)
+        if driver.run_state.phase == "running":
+            busy_tasks = np.array([driver.busy_tasks(cell) for cell in plane.cells])
+            for observation in coordinator.step_clusters(time_s, positions, busy_tasks):
+                driver.unit.spawn(self._migration(observation))
+            for subject, detail in coordinator.cluster_events():
+                driver.unit.log_event("cluster", subject, detail)
+        if plane.state.requests:
+            driver.wake.set()
+        before, self._disconnected = self._disconnected, plane.protocol.disconnected(time_s)
+        if not np.array_equal(before, self._disconnected):
+            driver.announce_routes()
+
+    async def _migration(self, observation: MigrationObservation) -> None:
+        decision = await self._agents.decide("migration", observation)
+        self._plane.protocol.decide(self._driver.now_s(), observation.cluster, decision.target)

@@ -1,0 +1,74 @@
+"""Keeps the kernel's nodes and links as faults have left them, and sends migrations' messages over them."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from itertools import count
+
+from splitbed.control.disruptions import link_name
+from splitbed.control.plane import ControlPlane
+from splitbed.twin.kernel import state
+from splitbed.twin.routes import next_links
+from splitbed.twin.units import DEAD, PAUSED, UP, Units
+from splitbed.twin.worlds import Worlds
+
+
+class Network:
+    def __init__(self, plane: ControlPlane, units: Units, worlds: Worlds) -> None:
+        self._plane, self._units, self._worlds = plane, units, worlds
+        self.names = [node.name for node in plane.scenario.nodes]
+        self.number = {name: index for index, name in enumerate(self.names)}
+        self._outbox: deque[tuple[float, ...]] = deque()
+        self._on_delivery: dict[int, Callable[[], object]] = {}
+        self._tokens = count(1)
+
+    def notify(self, source: str, target: str, then: Callable[[], object]) -> None:
+        """Send a short notice. Nothing happens if it is lost."""
+        self._post(source, target, then, 0, 0, -1, False)
+
+    def copy(
+        self, source: str, target: str, size_bytes: int, piece_bytes: int, ue: int, receipt: bool,
+        then: Callable[[], object],
+    ) -> None:  # fmt: skip
+        """Send state in pieces that give way to tasks. The kernel keeps the copy's progress with this UE."""
+        token = self._post(source, target, then, size_bytes, piece_bytes, ue, receipt)
+        self._worlds.ues["copy_token"][0, ue] = token
+
+    def _post(self, source: str, target: str, then: Callable[[], object], *details: int) -> int:
+        self._on_delivery[token := next(self._tokens)] = then
+        self._outbox.append((token, self.number[source], self.number[target], *details))
+        return token
+
+    def hand_to_kernel(self) -> bool:
+        """It takes one message each time it runs. Returns whether more are waiting."""
+        worlds = self._worlds
+        if self._outbox and not worlds.control["orders"].item(0) & int(state.POST):
+            worlds.control["post"][0] = self._outbox.popleft()
+            worlds.order(0, state.POST)
+        return bool(self._outbox)
+
+    def deliver(self, token: int) -> None:
+        self._on_delivery.pop(token)()
+
+    def refit(self) -> None:
+        plane, worlds, units = self._plane, self._worlds, self._units.by_name
+        conditions, disruptions = plane.conditions, plane.state.disruptions
+        worlds.worlds = worlds.worlds._replace(routes=next_links(plane.scenario, conditions.topology))
+        nodes, links = worlds.nodes, worlds.links
+        for number, name in enumerate(self.names):
+            net, worker = units[f"net-{name}"].health, units[f"worker-{name}"].health
+            # What waits in a paused node is sent again, another way, once the node is taken for dead.
+            if net == PAUSED and name in disruptions.down:
+                net = worker = DEAD
+            nodes["health"][0, number], nodes["worker"][0, number] = net, worker
+            nodes["bypassed"][0, number] = worker == PAUSED and plane.liveness.is_silent(f"worker-{name}")
+        cut = {link_name(*fault.between) for fault in disruptions.link_faults if fault.cut}
+        for index, link in enumerate(plane.scenario.links):
+            both_ways = 0, slice(2 * index, 2 * index + 2)
+            rate_mbps = conditions.steady_rate_mbps(*link.between)
+            links["up"][both_ways] = link_name(*link.between) not in cut
+            links["traced"][both_ways] = link.trace is not None and rate_mbps is None
+            links["rate_bps"][both_ways] = (rate_mbps or math.inf) * 1e6
+            links["delay_s"][both_ways] = conditions.delay_s(*link.between)
+        worlds.control["broker_up"][0] = units["redis"].health == UP
+        worlds.order(0, state.REFIT | state.RELEASE)
