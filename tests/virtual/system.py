@@ -1,0 +1,91 @@
+"""The `System` of a unit in virtual time. Its model only gives tensors of the profile's sizes."""
+
+from types import SimpleNamespace
+
+from virtual import redis
+
+from splitbed.services.base.system import System
+from splitbed.services.transport.dialer import Dialer
+from splitbed.services.transport.jobs import queue_name
+from splitbed.services.transport.wire import Accepted
+
+
+class _Dialer(Dialer):
+    async def connect(self, address, connection):
+        await self.process.create_connection(lambda: connection, address.host, address.port)
+        return connection
+
+
+class _Thread:
+    def __init__(self, process):
+        self._process = process
+
+    def run(self, function, *arguments):
+        future = self._process.create_future()
+        self._process.call_later(self._process.machine.latency_s(), future.set_result, function(*arguments))
+        return future
+
+    def close(self):
+        pass
+
+
+class _Engine:
+    def __init__(self, profile):
+        self._profile = profile
+
+    def load(self, content):
+        return content
+
+    def front(self, image, cut):
+        return 7 if cut == self._profile.last else bytes(round(self._profile.cuts[cut].bytes))
+
+    def run(self, tensor, start, stop):
+        assert len(tensor) == round(self._profile.cuts[start].bytes)
+        return self.front(None, stop)
+
+
+class VirtualSystem(System):
+    def __init__(self, settings, process, testbed):
+        self.settings, self._process, self._testbed = settings, process, testbed
+        self.monotonic_s = self.thread_cpu_s = process.time
+        self.timers = process
+        self.store = redis.Store(process, testbed.redis_server)
+        self.cpu_meter = SimpleNamespace(busy=lambda: 0.0)
+
+    def new_identity(self):
+        return f"{self.settings.unit}.{self._process.machine.random.getrandbits(24):06x}"
+
+    def read_bundle(self):
+        return self._testbed.scenario, self._testbed.profile
+
+    def thread(self, gives_way):
+        return _Thread(self._process)
+
+    def engine(self, workload):
+        return _Engine(self._testbed.profile)
+
+    def samples(self, workload):
+        return [SimpleNamespace(name="image", label=None, path=SimpleNamespace(read_bytes=bytes))]
+
+    def job_consumer(self, on_job, on_connected, on_end):
+        return redis.JobConsumer(self._process, queue_name(self.settings.node), on_job, on_connected)
+
+    def dialer(self, name, on_frame, on_connected, tc_class=0):
+        dialer = _Dialer(name, self.settings.token, on_frame, on_connected)
+        dialer.process = self._process
+        return dialer
+
+    async def accept(self, on_greeting, on_frame):
+        return self._process.listen(lambda: Accepted(self.settings.token, on_greeting, on_frame))
+
+    def serve_health(self, probes):
+        return 0
+
+    def serve_api(self, app, spawn):
+        return 0
+
+    def settle_memory(self):
+        pass
+
+    def expose(self, metrics):
+        pass

@@ -1,0 +1,144 @@
+"""A whole live run in one process: the real units, supervisor and collector, from a seed, with no waiting."""
+
+import pkgutil
+from collections import defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
+from virtual import redis
+from virtual.machine import Machine, Process
+from virtual.system import VirtualSystem
+
+from splitbed.results.loading import Run
+from splitbed.results.provenance import this_run
+from splitbed.results.records import Record
+from splitbed.results.tables import TABLES, to_table
+from splitbed.runtimes.driver.client import Unreachable
+from splitbed.runtimes.driver.collector import Collector
+from splitbed.runtimes.driver.supervisor import Host, Supervisor
+from splitbed.services.__main__ import UNITS
+from splitbed.services.base.settings import UnitSpec, fixed_units
+from splitbed.twin.overheads import DEFAULT_OVERHEADS
+
+_TICK_S = 0.1
+_LONGEST_END_S = 120
+
+
+class VirtualTestbed(Host):
+    """Args: skew_s: Each unit's clock is off by up to this much, either way."""
+
+    def __init__(self, scenario, profile, seed=0, skew_s=0.0):
+        self.scenario, self.profile, self._skew_s = scenario, profile, skew_s
+        self.machine, self._data = Machine(seed), redis.Data()
+        self.processes, self.units, self._server = {}, {}, None
+        self._supervisor = Supervisor(
+            self, [UnitSpec("redis", "redis"), *fixed_units(scenario)], lambda: self.machine.now_s
+        )
+        self.status = None
+
+    def run(self, on_tick=None):
+        """`on_tick` gets the controller ten times a second, while that can answer. Returns the `Run`."""
+        scenario = self.scenario
+        end_s = (scenario.duration_s + scenario.workload.give_up_s) * scenario.time_scale + _LONGEST_END_S
+        phase = "starting"
+        while phase != "ended":
+            assert self.machine.now_s < end_s, f"stuck {phase}: {self.status and self.status.waiting_for}"
+            self._supervisor.tick(self, started=phase != "starting")
+            self.machine.run_until(self.machine.now_s + _TICK_S)
+            if controller := self._controller():
+                phase = controller.run_state.phase
+                if phase not in ("starting", "running"):
+                    self.status = controller.overview.status()
+                elif on_tick and phase == "running":
+                    self.processes["controller"].call_soon(on_tick, controller)
+        return self._results()
+
+    def desired(self, last_fault):
+        if (controller := self._controller()) is None:
+            raise Unreachable("the controller does not answer")
+        return controller.overview.desired(last_fault)
+
+    def redis_server(self):
+        return self._server if self._server and self._server.process.alive else None
+
+    def observed(self):
+        return {name: process.alive for name, process in self.processes.items()}
+
+    def start(self, unit):
+        random = self.machine.random
+        process = self.processes[unit.name] = Process(self.machine, random.uniform(-1, 1) * self._skew_s)
+        if unit.role == "redis":
+            self._server = redis.Server(process, self._data)
+            return
+        start_s = DEFAULT_OVERHEADS.start_of("worker" if unit.role == "ue" else unit.role)
+        process.call_later(start_s * random.uniform(0.85, 1.15), self._boot, unit, process)
+
+    def remove(self, name):
+        self.kill(name)
+        self.processes.pop(name, None)
+
+    def kill(self, name):
+        self.units.pop(name, None)
+        if process := self.processes.get(name):
+            process.kill()
+
+    def pause(self, name):
+        if process := self.processes.get(name):
+            process.paused = True
+
+    def resume(self, name):
+        if process := self.processes.get(name):
+            process.resume()
+
+    def log(self, name):
+        return ""
+
+    def grant_cpu(self, shares):
+        pass
+
+    def _boot(self, spec, process):
+        settings = SimpleNamespace(
+            unit=spec.name,
+            node=spec.node,
+            runtime="virtual",
+            token="token",
+            redis_host="",
+            redis_port=redis.PORT,
+            redis_password="",
+            bind_host="",
+            use_tc=False,
+            endless=False,
+            supervised=True,
+        )
+        unit = self.units[spec.name] = pkgutil.resolve_name(UNITS[spec.role])(
+            VirtualSystem(settings, process, self)
+        )
+
+        def end(task):
+            task.result()  # A unit that crashes fails the test.
+            self.kill(spec.name)
+
+        unit.main = process.create_task(unit.run())
+        unit.main.add_done_callback(end)
+
+    def _controller(self):
+        controller = self.units.get("controller")
+        return (
+            controller
+            if hasattr(controller, "overview") and not self.processes["controller"].paused
+            else None
+        )
+
+    def _results(self):
+        records = [
+            r for batch in self._data.records for r in msgspec.msgpack.decode(batch, type=list[Record])
+        ]
+        by_kind, batches = defaultdict(list), iter([records, []])
+        for record in records:
+            by_kind[type(record)].append(record)
+        collector = Collector(SimpleNamespace(add=lambda _: None))
+        collector.collect(SimpleNamespace(records=lambda cursor: (cursor, next(batches))))
+        tables = {name: to_table(kind, by_kind[kind]) for kind, name in TABLES.items()}
+        totals = collector.totals(self.status, None)
+        return Run(Path(), this_run("virtual"), self.scenario, self.profile, totals, **tables)
