@@ -117,6 +117,24 @@ def test_confined_containers_migrate_and_survive_faults(tmp_path, api, identity,
     assert leftovers(api, testbed.listing.id) == []
 
 
+GREEDY = """\
+from splitbed import PartitionAgent
+
+
+class Greedy(PartitionAgent):
+    def decide(self, observation):
+        self.held = b"x" * 400 * 2**20
+"""
+
+
+def test_an_agent_past_its_memory_is_stopped_and_the_run_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPLITBED_AGENT_MEMORY_MIB", "256")
+    (tmp_path / "greedy.py").write_text(GREEDY)
+    with start(tmp_path, ONE_CELL, {"agents.partition": "greedy.py:Greedy"}, "docker") as testbed:
+        wait_for_results(testbed)
+    assert "exceeds its memory limit" in (tmp_path / "run/logs/agent-partition.log").read_text()
+
+
 @pytest.fixture
 def launch(tmp_path):
     """Starts `splitbed run`, and gives its process and listing."""
