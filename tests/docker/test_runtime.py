@@ -91,7 +91,8 @@ def check_fault(api, testbed, action, target, unit):
     def state():
         return containers(api, testbed.listing.id)[unit]["State"]
 
-    testbed.client.inject({action: target, "for_s": 2})
+    # A killed unit starts again ahead of the fault's end, so only a longer fault shows it down.
+    testbed.client.inject({action: target, "for_s": 3})
     for wanted in ({"kill": "exited", "pause": "paused"}[action], "running"):
         until_s = time.monotonic() + 60
         while state() != wanted:

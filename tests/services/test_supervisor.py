@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from splitbed.control.faults import RESTART_LEAD_S
 from splitbed.errors import RunError
 from splitbed.runtimes.driver.blueprint import Blueprint
 from splitbed.runtimes.driver.supervisor import Supervisor
@@ -43,14 +44,35 @@ def test_services_come_and_go_as_the_controller_wants(host):
     assert host.observed() == {"worker-a": True}
 
 
-def test_a_killed_node_stays_dead_until_the_fault_ends_even_with_no_controller(host):
-    supervisor = Supervisor(host, [WORKER])
+class Clock:
+    now_s = 0.0
+
+    def __call__(self):
+        return self.now_s
+
+
+def test_a_killed_node_loads_ahead_of_the_faults_end_even_with_no_controller(host):
+    supervisor = Supervisor(host, [WORKER], clock := Clock())
     supervisor.tick(Controller([]), started=True)
-    supervisor.tick(Controller([SERVICE], UnitFault("kill", 0.3, node="a")), started=True)
+    supervisor.tick(Controller([SERVICE], UnitFault("kill", 10, node="a")), started=True)
+    clock.now_s = 10 - RESTART_LEAD_S - 0.01
+    supervisor.tick(None, started=True)
     assert host.observed() == {"worker-a": False}
-    time.sleep(0.3)
+    clock.now_s = 10 - RESTART_LEAD_S
     supervisor.tick(None, started=True)
     assert host.observed() == {"worker-a": True, "service-a-1": True}
+    supervisor.tick(Controller([SERVICE], UnitFault("kill", 10, [WORKER.name])), started=True)
+    assert host.observed() == {"worker-a": False, "service-a-1": True}
+
+
+def test_after_a_short_kill_only_redis_waits_for_the_end(host):
+    supervisor = Supervisor(host, [WORKER, UnitSpec("redis", "redis")], clock := Clock())
+    supervisor.tick(None, started=True)
+    supervisor.tick(Controller([], UnitFault("kill", 1, [WORKER.name, "redis"])), started=True)
+    assert host.observed() == {"worker-a": True, "redis": False}
+    clock.now_s = 1
+    supervisor.tick(None, started=True)
+    assert host.observed() == {"worker-a": True, "redis": True}
 
 
 def test_a_unit_that_fails_to_start_stops_the_run_with_its_log(host, command):

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from splitbed.control.faults import RESTART_LEAD_S
 from splitbed.errors import RunError
 from splitbed.runtimes.driver.client import Unreachable
 from splitbed.services.base.settings import UnitSpec
@@ -83,7 +84,7 @@ class Supervisor:
             self._host.remove(name)
             self._started_s.pop(name, None)
         for name, unit in wanted.items():
-            if not observed.get(name) and not self._is_faulted(unit):
+            if not observed.get(name) and not self._must_wait(unit):
                 self._start(unit, started)
 
     def _start(self, unit: UnitSpec, started: bool) -> None:
@@ -104,8 +105,13 @@ class Supervisor:
     def _victims(self, fault: UnitFault) -> list[UnitSpec]:
         return [unit for unit in (self._fixed | (self._services or {})).values() if _hits(fault, unit)]
 
-    def _is_faulted(self, unit: UnitSpec) -> bool:
-        return any(_hits(fault, unit) for _, fault in self._faults)
+    def _must_wait(self, unit: UnitSpec) -> bool:
+        """A killed unit loads ahead of its fault's end and then waits by itself, which Redis cannot do."""
+        lead_s = 0.0 if unit.role == "redis" else RESTART_LEAD_S
+        return any(
+            _hits(fault, unit) and self._monotonic_s() < until_s - (lead_s if fault.action == "kill" else 0.0)
+            for until_s, fault in self._faults
+        )
 
     def _begin(self, fault: UnitFault) -> None:
         for unit in self._victims(fault):
