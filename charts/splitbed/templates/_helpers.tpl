@@ -119,15 +119,16 @@ securityContext:
 {{/*
 Ends a shell script by running its arguments as a child. Nothing in a container can stop or kill its first process,
 and the kubelet would restart it at a time of its own choosing. So a fault hits the child, and the shell starts
-it again once the supervisor has removed /tmp/held.
+it again once the supervisor has removed /tmp/held. That can be before the child has died, hence /tmp/killed.
 */}}
 {{- define "splitbed.keeper" -}}
 while :; do
   "$@" &
   wait $!
   status=$?
-  test -e /tmp/held || exit $status
+  test -e /tmp/killed || exit $status
   while test -e /tmp/held; do sleep 0.1; done
+  rm /tmp/killed
 done
 {{- end }}
 

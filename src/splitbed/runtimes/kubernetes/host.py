@@ -28,8 +28,8 @@ from splitbed.services.base.settings import UnitSpec
 DEPLOYED = {"controller": "controller", "redis": "store"}
 """The units that Deployments keep, with their pods' roles."""
 
-# A container's first process is the chart's shell, which these signals spare, and which knows /tmp/held.
-_KILL = "touch /tmp/held; kill -KILL -1; true"
+# A container's first process is the chart's shell, which these signals spare, and which knows these files.
+_KILL = "touch /tmp/killed /tmp/held; kill -KILL -1; true"
 _PAUSE = "kill -STOP -1"
 _REVIVE = "rm -f /tmp/held; kill -CONT -1; true"
 
