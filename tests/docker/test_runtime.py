@@ -131,7 +131,7 @@ class Greedy(PartitionAgent):
 def test_an_agent_past_its_memory_is_stopped_and_the_run_goes_on(tmp_path, monkeypatch):
     monkeypatch.setenv("SPLITBED_AGENT_MEMORY_MIB", "256")
     (tmp_path / "greedy.py").write_text(GREEDY)
-    with start(tmp_path, ONE_CELL, {"agents.partition": "greedy.py:Greedy"}, "docker") as testbed:
+    with start(tmp_path, ONE_CELL, {"agents.partition": f"{tmp_path}/greedy.py:Greedy"}, "docker") as testbed:
         wait_for_results(testbed)
     assert "exceeds its memory limit" in (tmp_path / "run/logs/agent-partition.log").read_text()
 
