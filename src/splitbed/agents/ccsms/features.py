@@ -11,7 +11,6 @@ import numpy as np
 
 from splitbed.agents.network import Singles
 from splitbed.control.api import Context, Floats, MigrationObservation
-from splitbed.scenario.model import Scenario
 
 MAX_CHOICES = 4
 """Staying, and moving to each of the three strongest cells."""
@@ -37,15 +36,16 @@ class Encoder:
     """With `distributed`, a device decides as if alone, but sees how all users load all stations."""
 
     def __init__(self, context: Context, distributed: bool) -> None:
-        scenario, profile = context.scenario, context.profile
+        scenario = context.scenario
         self.width = OWN_FEATURES + JOINT_FEATURES * distributed
         self._distributed = distributed
         self._sites = [complex(*edge.position_m) for edge in scenario.edges]
         self._range_m = [edge.range_m for edge in scenario.edges]
-        self._ue_cpus = scenario.workload.rate_hz * profile.work_s(0, profile.last) * _edge_part(scenario)
+        self._demand, self._ue_cpus = _Demand(context), 0.0
         self._room = scenario.clustering.max_hosted_ues or math.inf
 
     def __call__(self, seen: MigrationObservation) -> Choices:
+        self._ue_cpus = self._demand.update(seen)
         others = [cell for cell in seen.reachable.nonzero()[0].tolist() if cell != seen.source]
         others.sort(key=lambda cell: -seen.signal_dbm[cell])
         cells = [seen.source, *others[: MAX_CHOICES - 1]]
@@ -93,9 +93,26 @@ class Encoder:
         return [*load.tolist(), *map(_backlog, np.sort(seen.busy_tasks)[places].tolist())]
 
 
-def _edge_part(scenario: Scenario) -> float:
-    """Of the work, were it spread over the nodes by speed. The backlog shows where it really goes."""
-    return sum(edge.cpus for edge in scenario.edges) / sum(node.cpus for node in scenario.nodes)
+class _Demand:
+    """The cores that one UE asks of its edge node.
+
+    That depends on how much work the other slots keep at the UEs or send on, which shows in how often the
+    edge nodes are found busy. They are taken to get at least their share by speed.
+    """
+
+    def __init__(self, context: Context) -> None:
+        scenario, profile = context.scenario, context.profile
+        self._whole_cpus = scenario.workload.rate_hz * profile.work_s(0, profile.last)
+        self._least_part = sum(edge.cpus for edge in scenario.edges) / sum(
+            node.cpus for node in scenario.nodes
+        )
+        self._found_busy = self._busy_if_whole = 0.0
+
+    def update(self, seen: MigrationObservation) -> float:
+        self._found_busy += np.count_nonzero(seen.busy_tasks)
+        self._busy_if_whole += np.minimum(seen.hosted_ues * self._whole_cpus / seen.cpus, 1).sum()
+        part = self._found_busy / self._busy_if_whole if self._busy_if_whole else 1.0
+        return self._whole_cpus * min(max(part, self._least_part), 1.0)
 
 
 def _backlog(tasks: float) -> float:
