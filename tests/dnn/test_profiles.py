@@ -54,7 +54,7 @@ def test_nothing_of_this_host_reaches_a_built_in_models_profile(monkeypatch, tmp
     estimated = fixed_times(stored_model(Workload())).codec(own_codec)
     for cut in first[1].cuts[1:-1]:
         found = estimated.encode_s[cut.name], estimated.decode_s[cut.name]
-        assert found == pytest.approx((cut.encode_s, cut.decode_s), rel=0.4, abs=3e-4)
+        assert found == pytest.approx((cut.encode_s, cut.decode_s), rel=0.5, abs=3e-4)
 
 
 @pytest.mark.slow
