@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+BROKER = "redis"
 AFTERMATH_S = 5.0
 """Real seconds after an outage in which units may still be starting, and tasks are being sent again."""
 

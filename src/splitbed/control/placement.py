@@ -22,7 +22,10 @@ class Placement:
         liveness = self._plane.liveness
         idle = [report for report in liveness.services_on(node) if not report.used]
         taken = self._taken(node) if idle else set()
-        return next((r.identity for r in idle if r.identity not in taken and liveness.is_ready(r.unit)), None)
+        return next(
+            (r.identity for r in idle if r.identity not in taken and r.ready and liveness.is_fresh(r.unit)),
+            None,
+        )
 
     def target_for(self, migration: Migration, lone: bool, waited_real_s: float) -> str | None:
         """A cluster gets a service of its own. A lone UE joins a shared one, as does anyone kept waiting."""
@@ -79,7 +82,11 @@ class Placement:
             m.target_service for m in self._state.migrations.values() if m.target == node and m.target_service
         )
         choices = sorted(there if among is None else there & among)
-        return next((service for service in choices if not self._plane.liveness.is_dead(service)), None)
+        return next((service for service in choices if self._answers(service)), None)
+
+    def _answers(self, service: str) -> bool:
+        """Not merely not yet taken for dead: units that die together fall silent at different moments."""
+        return self._plane.liveness.is_fresh(unit_of(service)) and not self._plane.liveness.is_dead(service)
 
     def _taken(self, node: str) -> set[str]:
         taken = set(self._plane.owners.services_on[node])
@@ -107,16 +114,13 @@ class Placement:
         """The node of the UE's dead service if that is up, and otherwise the one nearest to the UE."""
         plane, home = self._plane, self._plane.owners.by_ue[ue].node
         nearest = [plane.cells[cell] for cell in plane.coverage.distance_m[ue].argsort()]
-        liveness = plane.liveness
-        heard = (
-            n for n in [home, *nearest] if liveness.last(f"net-{n}") and not liveness.is_silent(f"net-{n}")
-        )
-        return next(heard, home)
+        return next((node for node in [home, *nearest] if plane.liveness.is_fresh(f"net-{node}")), home)
 
     async def _rehouse(self, node: str, ues: list[int]) -> None:
         plane, driver = self._plane, self._driver
         self._state.rebuilding.update(ues)
-        if (service := self.warm_service(node)) is None:
+        service = self.warm_service(node) or self._running_service(node, among=self._state.shared)
+        if service is None:
             self._short_of_a_home.add(node)
             return
         before = {ue: plane.owners.by_ue[ue] for ue in ues if ue in plane.owners.by_ue}

@@ -8,12 +8,10 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from splitbed.control.disruptions import Loss, link_name
+from splitbed.control.disruptions import BROKER, Loss, link_name
 from splitbed.control.network import Conditions
 from splitbed.control.ownership import Owner
 from splitbed.scenario.topology import Topology
-
-BROKER = "redis"
 
 
 def could_have_lost(

@@ -33,7 +33,7 @@ class Cells:
         for ue in ues:
             columns["holding"][0, ue] = True
             columns["holds"][0, ue] += 1
-            columns["draining"][0, ue] = columns["unrecorded"][0, ue]
+            columns["draining"][0, ue] = columns["unanswered"][0, ue]
 
     def resume(self, migration: str) -> None:
         if pause := self.holds.pauses.pop(migration, None):
@@ -49,11 +49,15 @@ class Cells:
     def on_losses(self, losses: Sequence[Loss], owners_since: Callable[[int, float], list[Owner]]) -> None:
         """Live, a task that is not lost may be resent too. Workers drop such copies; the twin makes none."""
         tasks, plane = self._worlds.tasks, self._plane
-        for index in np.flatnonzero(tasks["step"][0] == state.LOST).tolist():
+        lost, held = tasks["step"][0] == state.LOST, tasks["held"][0] > 0
+        held &= (tasks["step"][0] > state.AT_CELL) & (tasks["step"][0] < state.LOST)
+        for index in np.flatnonzero(lost | held).tolist():
             ue, sent_s, cell = (tasks[name].item(0, index) for name in ("ue", "sent_s", "cell"))
             owners = owners_since(ue, sent_s)
+            if not lost[index] and owners[0].node == owners[-1].node:
+                continue  # Its copy would only join it where it waits.
             if any(
                 could_have_lost(loss, sent_s, plane.cells[cell], owners, plane.conditions) for loss in losses
             ):
                 tasks["step"][0, index] = state.TO_RESEND
-        self._worlds.order(0, state.RESEND)
+        self._worlds.order(0, state.RELEASE | state.RESEND)

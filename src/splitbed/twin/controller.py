@@ -48,7 +48,7 @@ class Controller:
         plane, report, units = self._plane, unit.report, self._units
         if unit.health == UP:
             plane.liveness.hear(report, math.inf)
-        elif plane.liveness.last(report.unit) is report:
+        elif plane.liveness.last(report.unit) is report and plane.liveness.is_fresh(report.unit):
             plane.liveness.hear(report, self._real_s() - HEARTBEAT_S / 2)
         if report.role in ("controller", "redis"):
             self.is_up = units.is_up("controller")

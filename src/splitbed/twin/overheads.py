@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from splitbed.world.links import HEADER_BYTES
 
 # How long each role takes to start, against a worker. The others load no model and no Celery.
-_START_PARTS = {"worker": 1.0, "controller": 0.7, "agent": 0.5, "net": 0.5, "service": 0.5, "redis": 0.0}
+_START_PARTS = {"worker": 1.0, "controller": 0.9, "agent": 0.6, "net": 0.6, "service": 0.5, "redis": 0.0}
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Overheads:
     """A service recording one result."""
     migration_s: float = 0.005
     """From a switch command to the first copied byte."""
-    start_s: float = 1.5
+    start_s: float = 0.9
     """A worker starting after a kill. Other units take a fixed part of this, also to refill a warm pool."""
     unpaced_slowdown: float = 1.0
     """Layers' real time over their profiled time. A worker that wakes for one task finds its caches cold."""

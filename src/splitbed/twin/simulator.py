@@ -159,7 +159,7 @@ class Twin:
         elif pause != state.DRAINED:
             yield from self._offload(subject)
         elif source := self.testbed.draining.pop(subject, None):
-            source.tell()
+            source.check_drain()
 
     def _move(self, now_s: float) -> Floats:
         positions, coverage = self._controller.coordinator.locate_ues(now_s), self._plane.coverage

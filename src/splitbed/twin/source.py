@@ -33,6 +33,12 @@ class TwinSource(MigrationSource):
         vars(self).update(flags, _has_news=True)
         self._routine.wake()
 
+    def check_drain(self) -> None:
+        if awaited := [ue for ue in self._ues if self._columns["draining"].item(0, ue)]:
+            self._testbed.draining[awaited[0]] = self
+        else:
+            self.tell(drained=True)
+
     def refresh(self) -> None:
         """The copy stalls while either end is paused, and breaks off if one is dead."""
         self._columns["copy_health"][self._first] = max(
@@ -82,6 +88,7 @@ class TwinSource(MigrationSource):
     def ask_cell_to_hold(self) -> None:
         def hold() -> None:
             self._testbed.cells.hold(self.order.migration, self._ues)
+            self.check_drain()
             self._network.notify(self.order.cell, self._node, lambda: self.tell(held=True))
 
         self._network.notify(self._node, self.order.cell, hold)
@@ -94,11 +101,6 @@ class TwinSource(MigrationSource):
 
     def let_go(self) -> None:
         self._services.stop_waiting(self._unit, self._ues)
-
-    def drained(self) -> bool:
-        awaited = [ue for ue in self._ues if self._columns["draining"].item(0, ue)]
-        self._testbed.draining.update(dict.fromkeys(awaited, self))
-        return not awaited
 
     async def roll_back(self) -> None:
         kept = [ue for ue in self._ues if self._services.is_holder(self._unit, ue)]

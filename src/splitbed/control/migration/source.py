@@ -16,6 +16,7 @@ from splitbed.scenario.model import Phase
 DWELL_S = 1.0
 """Real seconds for which a migration lingers in a phase that a fault is to strike."""
 _DRAIN_S = 5.0
+"""Results that take longer are still passed on, but no longer keep their UEs from moving again."""
 
 
 class GivenUp(Exception):
@@ -25,13 +26,13 @@ class GivenUp(Exception):
 class MigrationSource(ABC):
     """The steps and their timeouts. A live service and the twin each supply the way of carrying them out.
 
-    A driver sets `held`, `resumed` and `cancelled` as those notices arrive, and then ends `news`.
+    A driver sets `held`, `resumed`, `drained` and `cancelled` as those notices arrive, and then ends `news`.
     """
 
     def __init__(self, order: Migrate, store: OwnerStore, time_scale: float) -> None:
         self.order, self.plan = order, plan_copy(order, time_scale)
         self._store, self._time_scale = store, time_scale
-        self.held = self.resumed = self.cancelled = self.frozen = False
+        self.held = self.resumed = self.drained = self.cancelled = self.frozen = False
         self.sent_bytes = self._rounds = 0
 
     async def run(self) -> None:
@@ -45,7 +46,7 @@ class MigrationSource(ABC):
         if await self._store.settle(id_):
             self.let_go()
             await self._enter("drain", switched_s)
-            await self._drain()
+            await self.drain(_DRAIN_S)
         else:
             await self.roll_back()
         ended_s = self.now_s()
@@ -60,6 +61,12 @@ class MigrationSource(ABC):
                 raise GivenUp("cancelled")
             if not await self.news(self.plan.patience_real_s):
                 raise GivenUp(f"{peer} did not answer")
+
+    async def drain(self, longest_s: float) -> None:
+        """Wait until every task that the cell had sent before it held has ended."""
+        until_s = self.now_s() + longest_s
+        while self.held and not self.drained and await self.news((until_s - self.now_s()) * self._time_scale):
+            pass
 
     async def _copy(self) -> None:
         if not self.begin():
@@ -84,12 +91,6 @@ class MigrationSource(ABC):
         self._rounds += 1
         await self.hand_over()
         await self.until(lambda: self.resumed, "the target")
-
-    async def _drain(self) -> None:
-        """Results that take longer are still passed on, but no longer keep the UEs from moving again."""
-        until_s = self.now_s() + _DRAIN_S
-        while not self.drained() and await self.news((until_s - self.now_s()) * self._time_scale):
-            pass
 
     async def _enter(self, phase: Phase, time_s: float) -> None:
         await self._store.note(self.order.migration, **{f"{phase}_s": time_s})
@@ -139,10 +140,6 @@ class MigrationSource(ABC):
     @abstractmethod
     def let_go(self) -> None:
         """Pass the UEs' packets on to the target from now on."""
-
-    @abstractmethod
-    def drained(self) -> bool:
-        """Whether every task that the cell had sent before it held has passed through."""
 
     @abstractmethod
     async def roll_back(self) -> None:

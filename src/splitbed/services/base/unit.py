@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 from prometheus_client import Gauge, Histogram
 
+from splitbed.control.disruptions import BROKER
 from splitbed.control.liveness import HEARTBEAT_S, SILENT_AFTER_S
-from splitbed.control.retries import BROKER
 from splitbed.results.records import EventRecord
 from splitbed.services.base.clock import Clock
 from splitbed.services.base.recorder import Recorder

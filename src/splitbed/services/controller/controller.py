@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 
 import msgspec
 
@@ -96,9 +97,11 @@ class Controller(Unit):
 
     async def _reconcile_forever(self) -> None:
         driver = self.driver
-        published = b""
+        published, planned_s = b"", math.inf
         while True:
             driver.wake.clear()
+            if planned_s <= self.clock.now_s():
+                await driver.save()  # Waits for Redis, without which no unit would hear of a fault in time.
             await self._reconcile()
             encoded = msgspec.msgpack.encode(self.run_state)
             if encoded != published or self.clock.real_s() > self._repeat_s:

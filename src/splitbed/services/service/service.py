@@ -15,7 +15,7 @@ from splitbed.services.service.state import UeState
 from splitbed.services.service.target import MigrationTarget
 from splitbed.services.service.tenants import Tenants
 from splitbed.services.transport.jobs import send_job
-from splitbed.services.transport.messages import Heartbeat, Message, RunState
+from splitbed.services.transport.messages import Drained, Heartbeat, Message, RunState
 from splitbed.services.transport.packets import (
     RADIO,
     WORKER,
@@ -58,7 +58,7 @@ class Service(Unit):
 
     def describe(self, heartbeat: Heartbeat) -> None:
         heartbeat.ues, heartbeat.used = list(self._tenants.served), self._used
-        heartbeat.forwarding = self._tenants.is_forwarding()
+        heartbeat.forwarding = any(self._sources.values())
 
     def on_run_state(self, before: RunState) -> None:
         if self.run_state.phase == "closing" and before.phase != "closing":
@@ -81,10 +81,10 @@ class Service(Unit):
             case Migrate() if message.migration not in self._sources:
                 source = self._sources[message.migration] = LiveSource(self, self._tenants, message)
                 self.spawn(self._depart(message.migration, source))
-            case Cancel():
+            case Cancel() | Drained():
                 self._targets.pop(message.migration, None)
-                if cancelled := self._sources.get(message.migration):
-                    cancelled.cancel()
+                if under_way := self._sources.get(message.migration):
+                    under_way.hear(message)
             case Retire():
                 self.exit()
 
@@ -107,10 +107,11 @@ class Service(Unit):
                 self.spawn(target.take_over(packet))
             case PieceReceived() | Held() | Resume():
                 if source := self._sources.get(packet.migration):
-                    source.on_packet(packet)
+                    source.hear(packet)
 
     async def _depart(self, migration: str, source: LiveSource) -> None:
         await source.run()
+        await source.drain(self.scenario.workload.give_up_s)
         self._sources[migration] = None  # Only the id stays, so that a repeated order is ignored.
 
     def _dispatch(self, task: Task, tensor: memoryview) -> None:
@@ -159,7 +160,6 @@ class Service(Unit):
         if (seq := state.seq_of.get(result.task_id)) is not None:
             _, result.prediction, result.recorded_by = state.results[seq]
             result.seq = seq
-        self._tenants.passed(result.task_id)
         self.send(f"{result.trip.cell}/{RADIO}", result)
 
     def _adopt(self, order: Adopt) -> None:

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Iterator
 
-from splitbed.control.commands import Migrate
+from splitbed.control.commands import Cancel, Migrate
 from splitbed.control.filler import PAGE_BYTES
 from splitbed.control.migration.source import MigrationSource
 from splitbed.services.base.unit import Unit
 from splitbed.services.service.state import UeState
 from splitbed.services.service.tenants import Tenants
+from splitbed.services.transport.messages import Drained
 from splitbed.services.transport.packets import RADIO, Handover, Held, Hold, Piece, PieceReceived, Resume
 
 _MOST_PIECE_RESULTS = 512
@@ -34,26 +35,23 @@ class LiveSource(MigrationSource):
         self._target = next(iter(order.owners.values())).address
         self._states: dict[int, UeState] = {}
         self._dirty: dict[int, set[int]] = {}
-        self._awaited: set[str] = set()
         self._results_sent = dict.fromkeys(order.owners, 0)
         self._pieces_sent = self._pieces_received = 0
         self._news = asyncio.Event()
 
-    def on_packet(self, packet: PieceReceived | Held | Resume) -> None:
-        match packet:
+    def hear(self, notice: PieceReceived | Held | Resume | Drained | Cancel) -> None:
+        match notice:
             case PieceReceived():
-                self._pieces_received = packet.number + 1
+                self._pieces_received = notice.number + 1
             case Held():
                 self.held = True
-                recorded = [state.seq_of for state in self._states.values()]
-                self._awaited = {id_ for id_ in packet.unanswered if not any(id_ in ids for ids in recorded)}
-                self._tenants.await_passage(self._awaited, self._news)
+                self.drained |= notice.drained
+            case Drained():
+                self.drained = True
+            case Cancel():
+                self.cancelled = True
             case Resume():
                 self.resumed = True
-        self._news.set()
-
-    def cancel(self) -> None:
-        self.cancelled = True
         self._news.set()
 
     def now_s(self) -> float:
@@ -109,9 +107,6 @@ class LiveSource(MigrationSource):
 
     def let_go(self) -> None:
         self._tenants.forward_to(self.order.owners)
-
-    def drained(self) -> bool:
-        return self._awaited.isdisjoint(self._tenants.to_pass)
 
     async def roll_back(self) -> None:
         # A source that was paused for long has been replaced, and must not serve again.

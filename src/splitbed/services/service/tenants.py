@@ -21,8 +21,6 @@ class Tenants:
         self.served: dict[int, UeState] = {}
         self.writing = asyncio.Lock()
         """Held while a result is recorded, so that no state changes hands halfway through one."""
-        self.to_pass: dict[str, tuple[float, asyncio.Event]] = {}
-        """Tasks of UEs on their way out that are still to come by: until when, and whom to tell."""
         self._waiting: dict[int, list[tuple[Task | Result, Buffer]]] = {}
         self._gone_to: dict[int, str] = {}
 
@@ -64,20 +62,6 @@ class Tenants:
                 unit.send(f"{trip.cell}/{RADIO}", Result(packet.task_id, trip, reason="overload"))
         elif address := self._gone_to.get(trip.ue):
             unit.send(address, packet, payload)
-            self.passed(packet.task_id)
-
-    def await_passage(self, task_ids: Iterable[str], news: asyncio.Event) -> None:
-        until_s = self._unit.clock.now_s() + self._unit.scenario.workload.give_up_s
-        self.to_pass.update(dict.fromkeys(task_ids, (until_s, news)))
-
-    def passed(self, task_id: str) -> None:
-        if awaited := self.to_pass.pop(task_id, None):
-            awaited[1].set()
-
-    def is_forwarding(self) -> bool:
-        now_s = self._unit.clock.now_s()
-        self.to_pass = {id_: awaited for id_, awaited in self.to_pass.items() if awaited[0] > now_s}
-        return bool(self.to_pass)
 
     def _replay(self, ue: int) -> None:
         for packet, payload in self._waiting.pop(ue, []):

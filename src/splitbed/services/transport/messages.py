@@ -98,6 +98,12 @@ class Routes(_Message):
     disconnected: list[int]
 
 
+class Drained(_Message):
+    """To a migration's source: every task that was sent before the hold has ended."""
+
+    migration: str
+
+
 class UeReport(_Message):
     fields: dict[str, Any]
     """The UEs' own part of a partition observation."""
@@ -144,8 +150,8 @@ class Swap(_Message):
 
 
 Message = (
-    RunState | Heartbeat | ClockQuestion | ClockAnswer | Load | Progress | Routes | UeReport | Partition
-    | OffloadRequest | OffloadAnswer | Ask | Answer | Swap | Command
+    RunState | Heartbeat | ClockQuestion | ClockAnswer | Load | Progress | Routes | Drained | UeReport
+    | Partition | OffloadRequest | OffloadAnswer | Ask | Answer | Swap | Command
 )  # fmt: skip
 
 _DTYPES = ("<f8", "<i8", "|b1")

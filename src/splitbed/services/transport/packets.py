@@ -105,8 +105,8 @@ class Hold(_Packet):
 
 class Held(_Packet):
     migration: str
-    unanswered: list[str]
-    """Tasks already sent. The source stays until each has passed through it."""
+    drained: bool
+    """No task that was sent before is open. Otherwise the source is told when none is."""
 
 
 class Handover(_Packet):

@@ -11,7 +11,7 @@ from splitbed.control.network import Conditions
 from splitbed.control.ownership import Owner
 from splitbed.control.retries import could_have_lost
 from splitbed.services.base.unit import Unit
-from splitbed.services.transport.messages import Routes
+from splitbed.services.transport.messages import Drained, Routes
 from splitbed.services.transport.packets import Held, Hold, Result, Resume, Task, Trip
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.task import OpenTask
@@ -36,6 +36,8 @@ class Sender:
         self._unanswered_bytes = 0
         self._held: dict[str, OpenTask] = {}
         self._holds = Holds(unit.scenario.time_scale)
+        self._draining: dict[str, tuple[str, set[str]]] = {}
+        """By migration: its source, and the open tasks that were sent before it held."""
         self._last_loss_s = -math.inf
 
     def submit(self, task: OpenTask) -> None:
@@ -83,8 +85,10 @@ class Sender:
     def on_hold(self, hold: Hold, cell: str) -> None:
         self._holds.hold(hold.migration, hold.ues, self._unit.clock.now_s())
         ues = set(hold.ues)
-        sent = [id_ for id_, task in self._unanswered.items() if task.record.ue in ues and task.attempts]
-        self._unit.send(hold.source, Held(hold.migration, sent), via=cell)
+        sent = {id_ for id_, task in self._unanswered.items() if task.record.ue in ues and task.attempts}
+        if sent:
+            self._draining[hold.migration] = hold.source.partition("/")[2], sent
+        self._unit.send(hold.source, Held(hold.migration, drained=not sent), via=cell)
 
     def on_resume(self, resume: Resume) -> None:
         self._learn(resume.owners)
@@ -135,3 +139,8 @@ class Sender:
         del self._unanswered[task.record.task_id]
         self._held.pop(task.record.task_id, None)
         self._unanswered_bytes -= len(task.tensor)
+        for migration, (source, sent) in list(self._draining.items()):
+            sent.discard(task.record.task_id)
+            if not sent:
+                del self._draining[migration]
+                self._unit.bus.send(source, Drained(migration))

@@ -5,8 +5,8 @@ import logging
 
 from prometheus_client import Counter, Gauge
 
+from splitbed.control.disruptions import BROKER
 from splitbed.control.network import Conditions
-from splitbed.control.retries import BROKER
 from splitbed.errors import RunError
 from splitbed.scenario.traces import load_traces
 from splitbed.services.base.unit import Unit

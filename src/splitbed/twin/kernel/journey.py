@@ -28,7 +28,7 @@ from splitbed.twin.kernel.state import (
     UP,
     World,
 )
-from splitbed.twin.kernel.tasks import discard, end, lap, overdue, pass_service, stop, wake_at
+from splitbed.twin.kernel.tasks import discard, end, lap, overdue, stop, wake_at
 
 
 @compiled
@@ -67,7 +67,6 @@ def _at_service(w: World, index: int) -> None:
         if not task.seq:
             ue.recorded += 1
             task.seq, task.epoch = ue.recorded, ue.epoch
-            pass_service(control, ue, task)
         task.step, task.to, task.bytes = TO_CELL, w.cell_nodes[task.cell], 0.0
         wake_at(w, index, control.now_s + control.record_s + control.hop_s)
 
@@ -95,9 +94,9 @@ def _at_worker(w: World, index: int) -> None:
 @compiled
 def _leave_cell(control: Any, ue: Any, task: Any) -> None:
     task.step, task.to, task.sent_s = TO_SERVICE, ue.home, control.now_s
-    if not (task.sent_in or task.seq):
+    if not task.sent_in:
         task.sent_in = ue.holds + 1
-        ue.unrecorded += 1
+        ue.unanswered += 1
 
 
 @compiled
@@ -128,10 +127,11 @@ def move_on(w: World, index: int) -> None:
     """The timer of a task or message in the network has rung."""
     control, task = w.control, w.tasks[index]
     if task.step == TO_RESEND:
+        task.link = -1
         _prepare_retry(w, task)
     if task.step == AT_CELL and not w.ues[task.ue].holding:
         _leave_cell(control, w.ues[task.ue], task)
-    came_by, task.link = task.link, -1
+    came_by, task.link, task.held = task.link, -1, False
     if task.step == LOST or (task.step == TO_SERVICE and overdue(control, task)):
         end(w, index, GAVE_UP)
     elif task.step == AT_CELL:

@@ -66,7 +66,7 @@ UE = _record(
     # `home` is the service's node. `service` is its health, and `forwarder` that of the one before it.
     "home epoch service forwarder recorded "
     # The cell is `holding` in a migration's pause. `draining` tasks were sent before the last of its `holds`.
-    "holding holds unrecorded draining "
+    "holding holds unanswered draining "
     # Of the state copy that the UE leads. Pieces of any other token are dropped.
     "copy_token copy_health "
     "task drawn submitted completed failed missed "
@@ -85,8 +85,8 @@ TASK = _record(
     "at to link home node cloud layer "
     # `seq` counts from 1; 0 is a result that no service has recorded.
     "outcome no_coverage seq epoch "
-    # While it is unrecorded: 1 more than its UE's `holds` when it was first sent.
-    "sent_in "
+    # `sent_in` is 1 more than its UE's `holds` when it was first sent. A `held` task waits for a paused unit.
+    "sent_in held "
     # A message has its token in `number`, and the node that wants its receipt in `home`.
     "last_piece",
     "submitted_s sent_s mark_s size deadline_s energy_j uplink_bytes bytes more_bytes "

@@ -65,15 +65,14 @@ def overdue(control: Any, task: Any) -> bool:
 
 
 @compiled
-def pass_service(control: Any, ue: Any, task: Any) -> None:
-    """No service waits for this task any more. Python hears when a UE that has moved has drained."""
+def _answered(control: Any, ue: Any, task: Any) -> None:
+    """Python hears when the last of the tasks that were sent before a hold has ended."""
     if task.sent_in:
-        ue.unrecorded -= 1
+        ue.unanswered -= 1
         if task.sent_in <= ue.holds:
             ue.draining -= 1
             if ue.draining == 0 and control.pause == REACHED:
                 control.pause, control.subject = DRAINED, task.ue
-        task.sent_in = 0
 
 
 @compiled
@@ -89,7 +88,7 @@ def end(w: World, index: int, outcome: int) -> None:
         ue.failed += 1
         ue.failed_s += control.now_s - task.submitted_s
         ue.missed += 1
-    pass_service(control, ue, task)
+    _answered(control, ue, task)
     ue.closed_s += control.now_s
     control.open_tasks -= 1
     if control.keeps_records:
@@ -117,4 +116,5 @@ def stop(w: World, index: int, health: int) -> None:
     if health == DEAD:
         lose(w, index)
     else:
+        w.tasks[index].held = True
         append(w.tasks, w.lines[w.control.held_line], index)
