@@ -88,3 +88,21 @@ def scenario(seed: int, duration_s: float = 25, faults: int = 8, phase_faults: i
         },
         "faults": sorted(timed, key=lambda each: each["at_s"]) + phased,
     }
+
+
+def overload(seed: int) -> dict[str, Any]:
+    """An edge node, or the link behind it, is offered 1.3 to 2 times what it can carry."""
+    random = Random(seed)
+    excess, on_link = random.uniform(1.3, 2), seed % 3 == 2
+    capacity_hz = 100_000 / 8 / 971 if on_link else 0.5 / PROFILE.time_s[-1]
+    limits = {"give_up_s": random.choice([10, 30]), "queue_limit": random.choice([64, 256])}
+    return {
+        "name": f"overload-{seed}",
+        "seed": seed,
+        "duration_s": 20,
+        "workload": {"rate_hz": float(excess * capacity_hz / 4), "codec": "raw"} | limits,
+        "nodes": [{"name": "edge", "role": "edge", "cpus": 0.5}, {"name": "cloud", "role": "cloud"}],
+        "links": [{"between": ["edge", "cloud"], "rate_mbps": 0.1, "delay_ms": 10}],
+        "ues": [{"count": 4, "position_m": [20, 0]}],
+        "agents": {"partition": "edge", "offload": "cloud" if on_link else "none", "migration": "never"},
+    }

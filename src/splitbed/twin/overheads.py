@@ -27,7 +27,7 @@ class Overheads:
     unpaced_slowdown: float = 1.0
     """Layers' real time over their profiled time. A worker that wakes for one task finds its caches cold."""
     fault_s: float = 0.06
-    """A runtime carrying out a kill or a pause."""
+    """A runtime hearing of a kill, a pause or a new service."""
     reconnect_s: float = 0.1
     """Units reconnecting to Redis or to a network node that has restarted."""
     rebuild_s_per_mb: float = 0.002

@@ -48,7 +48,9 @@ class SimulatedTestbed:
         """By UE: the source that waits for its earlier tasks."""
         self._sources: dict[str, TwinSource] = {}
         self._moved: set[int] = set()
-        self.controller = Controller(self.plane, timeline, self.units, self._on_round)
+        self.controller = Controller(
+            self.plane, timeline, self.units, self.overheads.decision_s, self._on_round
+        )
         self._announced_s = -math.inf
         self.controller.set_up()
 

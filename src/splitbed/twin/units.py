@@ -114,7 +114,9 @@ class Units:
             return attached and all(map(self.is_up, needs)) and not any(self._outages_of(unit))
 
         await timeline.until(may_load)
-        await timeline.sleep(self._overheads.start_of(role))
+        await timeline.sleep(
+            self._overheads.start_of(role) + (0.0 if unit.lives else self._overheads.fault_s)
+        )
         await timeline.until(may_join)
         if role in ("redis", "net"):
             await timeline.sleep(self._overheads.reconnect_s)
