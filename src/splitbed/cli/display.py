@@ -60,7 +60,8 @@ def _headline(status: "Status") -> str:
         ready = sum(unit.state == "ready" for unit in status.units)
         return f"starting: {ready} of {len(status.units)} units ready"
     if status.phase != "running":
-        return f"{status.phase} at {status.time_s:.0f} s"
+        awaited = f", waiting for {status.waiting_for}" if status.waiting_for else ""
+        return f"{status.phase} at {status.time_s:.0f} s{awaited}"
     of = "" if status.duration_s is None else f" of {status.duration_s:g}"
     return f"{status.phase}: {status.time_s:.0f}{of} s"
 
@@ -91,9 +92,10 @@ def _facts(status: "Status") -> dict[str, str]:
             f"{cut} {count}" for cut, count in Counter(task[2] for task in recent).most_common(4)
         ),
         **{
-            slot: f"{without_folders(agent.spec)}: {agent.decisions} decisions, {agent.fallbacks} fallbacks"
-            for slot, agent in status.agents.items()
+            slot: "\n".join(_counts(stretch) for stretch in status.stretches if stretch.slot == slot)
+            for slot in status.agents
         },
+        "warning": "\n".join(agent_troubles(status.stretches)),
         "services": ", ".join(
             f"{node} {count}" for node, count in Counter(s.node for s in status.services).items()
         ),
