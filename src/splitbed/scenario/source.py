@@ -16,7 +16,7 @@ MAX_POINTS = 20_000_000
 MAX_BYTES = 8_000_000_000
 # BonnMotion keeps a node's whole journey on one line.
 MAX_LINE_CHARS = 20_000_000
-_CHUNK_BYTES = 1 << 17
+_CHUNK_BYTES = 1 << 15
 _HEAD_LINES, _HEAD_CHARS = 100, 20_000
 # Not a spreadsheet's #N/A or #DIV/0!, nor an id such as #7.
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|\d+[,;\t])")

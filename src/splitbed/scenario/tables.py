@@ -119,15 +119,18 @@ class Table:
     def _text(self, lines: list[int]) -> Iterator[str]:
         """The rows under a header of numbers, one wider than the table. Notes the line of each."""
         yield self.separator.join(map(str, range(len(self.names) + 1))) + "\n"
-        skipped, header = re.compile(rf'{self.comment}|(?:[\s,;|]|"")*+$').match, None
-        for line, text in islice(enumerate(text_lines(self.path), 1), self.line - 1, None):
-            if self.headed and line == self.line:
-                header = text.strip()
-            elif not skipped(text) and text.strip("\ufeff \t\n") != header:
+        skipped = re.compile(rf'{self.comment}|(?:[\s,;|]|"")*+$').match
+        numbered, spaced = (
+            islice(enumerate(text_lines(self.path), 1), self.line - 1, None),
+            self.separator == " ",
+        )
+        header = next(numbered)[1].strip() if self.headed else None
+        for line, text in numbered:
+            if "0" <= text[0] <= "9" or not (skipped(text) or text.strip("\ufeff \t\n") == header):
                 if line > MAX_POINTS:
                     raise problem(self.path, line, f"over {MAX_POINTS:,} rows; export fewer")
                 lines.append(line)
-                yield text.replace('"', "") if self.separator == " " else text
+                yield text.replace('"', "") if spaced else text
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line, and a cell for every column."""

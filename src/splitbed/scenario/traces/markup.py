@@ -29,17 +29,19 @@ def _elements(path: Path) -> Iterator[Element]:
             raise problem(
                 path, parser.CurrentLineNumber, f"nested over {_MAX_DEPTH} levels deep; export it again"
             )
-        found.append((parser.CurrentLineNumber, depth, tag.rpartition(":")[2], attributes))
-        if tag.endswith("time"):
+        tag = tag.rpartition(":")[2] if ":" in tag else tag
+        found.append((parser.CurrentLineNumber, depth, tag, attributes))
+        if tag == "time":
             parser.CharacterDataHandler = gather
 
     def gather(text: str) -> None:
         found[-1][3][""] = (found[-1][3].get("", "") + text).lstrip()[:100]
 
-    def end(_: str) -> None:
+    def end(tag: str) -> None:
         nonlocal depth
         depth -= 1
-        parser.CharacterDataHandler = None
+        if "time" in tag:
+            parser.CharacterDataHandler = None
 
     def refuse_entities(*_: object) -> None:
         raise problem(path, parser.CurrentLineNumber, "declares XML entities; export it without a DOCTYPE")
