@@ -75,8 +75,10 @@ def test_a_log_stops_at_its_limit_even_across_restarts(agent):
     assert log.endswith("limit of 1 MB, so further output is dropped\n")
 
 
-def test_memory_is_counted_over_all_of_an_agents_processes(agent):
-    host = agent("import os, time; os.fork(); held = b'x' * 80 * 2**20; time.sleep(60)")
+def test_memory_is_counted_over_all_of_an_agents_processes_even_beside_a_zombie(agent):
+    host = agent(
+        "import os, time; os.fork() or os._exit(0); os.fork(); held = b'x' * 80 * 2**20; time.sleep(9)"
+    )
     assert "exceeding its limit of 128 MiB" in last_words(host)
 
 

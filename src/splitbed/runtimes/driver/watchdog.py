@@ -13,6 +13,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -47,16 +48,20 @@ def _say(text: str) -> None:
     print(f"\nsplitbed: {text}", flush=True)
 
 
+def _total(processes: list[psutil.Process], measure: Callable[[psutil.Process], int]) -> int:
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += measure(process)
+    return total
+
+
 def _holds_over(processes: list[psutil.Process], most_bytes: int) -> bool:
     """Resident sets are quick to read, but count the pages that forks share once for each."""
-    try:
-        return (
-            sum(process.memory_info().rss for process in processes) > most_bytes
-            and sum(process.memory_full_info().pss for process in processes) > most_bytes
-        )
-    except psutil.Error:
-        processes[:] = descendants()
-        return False
+    return (
+        _total(processes, lambda process: process.memory_info().rss) > most_bytes
+        and _total(processes, lambda process: process.memory_full_info().pss) > most_bytes
+    )
 
 
 def _restrain(more_threads: int) -> None:
