@@ -33,7 +33,10 @@ class VirtualTestbed(Host):
         self.machine, self._data = Machine(seed), redis.Data()
         self.processes, self.units, self._server = {}, {}, None
         self._supervisor = Supervisor(
-            self, [UnitSpec("redis", "redis"), *fixed_units(scenario)], lambda: self.machine.now_s
+            self,
+            [UnitSpec("redis", "redis"), *fixed_units(scenario)],
+            lambda: self.machine.now_s,
+            self._sleep,
         )
         self.status = None
 
@@ -45,7 +48,7 @@ class VirtualTestbed(Host):
         while phase != "ended":
             assert self.machine.now_s < end_s, f"stuck {phase}: {self.status and self.status.waiting_for}"
             self._supervisor.tick(self, started=phase != "starting")
-            self.machine.run_until(self.machine.now_s + _TICK_S)
+            self._sleep(_TICK_S)
             if controller := self._controller():
                 phase = controller.run_state.phase
                 if phase not in ("starting", "running"):
@@ -96,6 +99,9 @@ class VirtualTestbed(Host):
 
     def grant_cpu(self, shares):
         pass
+
+    def _sleep(self, seconds):
+        self.machine.run_until(self.machine.now_s + seconds)
 
     def _boot(self, spec, process):
         settings = SimpleNamespace(

@@ -14,6 +14,8 @@ from splitbed.control.plane import ControlPlane
 ROUND_S = 0.1
 """Real seconds between rounds, when nothing calls for one sooner."""
 _LAST_MOVES_S = 5.0
+# Real seconds. The heartbeats that a node's units send together arrive within this of each other.
+_MARGIN_S = 0.01
 
 
 class Coordinator:
@@ -40,7 +42,12 @@ class Coordinator:
 
     def next_change_s(self, running: bool) -> float:
         """The next scenario time at which a round has something planned."""
-        return min(self.faults.next_change_s(running), self._losses.announce_s)
+        plane = self.plane
+        silence_s = (
+            plane.driver.now_s()
+            + (plane.liveness.next_silence_in_s() + _MARGIN_S) / plane.scenario.time_scale
+        )
+        return min(self.faults.next_change_s(running), self._losses.announce_s, silence_s)
 
     def wind_up(self, at_once: bool) -> None:
         """No task is open any more, so a migration that is still copying gets only a little longer."""

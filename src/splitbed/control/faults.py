@@ -1,6 +1,7 @@
 """Sets off faults when they fall due, and ends them."""
 
 import math
+from typing import Any
 
 from splitbed.control.disruptions import AFTERMATH_S, LinkFault, Outage, link_name
 from splitbed.control.ownership import Facts, unit_of
@@ -11,20 +12,23 @@ from splitbed.scenario.model import Fault
 RESTART_LEAD_S = 3.0
 """Real seconds. A killed unit is started this long before its fault ends, and waits for the end once it has
 loaded. The host's start-up time then lengthens only a fault that is shorter than it."""
+_NOTICE_S = 0.15
+"""Real seconds. A runtime asks for kills and pauses ten times a second, so they are set off this early."""
 
 
 class Faults:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane, self._state, self._driver = plane, plane.state, plane.driver
+        self._notice_s = _NOTICE_S / plane.scenario.time_scale
 
     def next_change_s(self, running: bool) -> float:
         """When `reconcile` next has a fault to set off or a link to mend."""
-        due_s = (fault["at_s"] for fault in self._state.faults if running and "at_s" in fault)
+        due_s = map(self._due_s, self._state.faults if running else ())
         return min((*due_s, *(f.until_s for f in self._state.disruptions.link_faults)), default=math.inf)
 
     def reconcile(self, running: bool) -> None:
         state, now_s = self._state, self._driver.now_s()
-        for due in [fault for fault in state.faults if running and fault.get("at_s", math.inf) <= now_s]:
+        for due in [fault for fault in state.faults if running and self._due_s(fault) <= now_s]:
             state.faults.remove(due)
             self._set_off(Fault(**due), None)
         disruptions = state.disruptions
@@ -46,11 +50,14 @@ class Faults:
             self._set_off(Fault(**migration.fault), migration)
             migration.fault = None
 
+    def _due_s(self, fault: dict[str, Any]) -> float:
+        return fault.get("at_s", math.inf) - self._notice_s * ("kill" in fault or "pause" in fault)
+
     def _set_off(self, fault: Fault, migration: Migration | None) -> None:
         driver, state, now_s = self._driver, self._state, self._driver.now_s()
         lasting = f"for {fault.for_s:g} s" + (f" in {fault.in_phase}" if fault.in_phase else "")
         if target := fault.kill or fault.pause:
-            from_s = now_s + driver.fault_lag_s / self._plane.scenario.time_scale
+            from_s = fault.at_s if fault.at_s and fault.at_s > now_s else now_s + self._notice_s
             is_node = any(node.name == target for node in self._plane.scenario.nodes)
             outage = Outage(
                 state.next_serial(),
@@ -61,7 +68,7 @@ class Faults:
                 node=target if is_node else "",
             )
             state.disruptions.outages.append(outage)
-            driver.log("fault", target, f"{outage.action} {lasting}")
+            driver.log("fault", target, f"{outage.action} {lasting}", from_s)
         elif between := fault.cut or fault.degrade:
             cut = fault.cut is not None
             link_fault = LinkFault(between, now_s + fault.for_s, cut, fault.rate_mbps, fault.delay_ms)

@@ -1,6 +1,7 @@
 """Which units are alive, going by their heartbeats. Times here are real seconds."""
 
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -15,6 +16,15 @@ SILENT_AFTER_S = 2.0
 
 _DEAF_AFTER_S = 4 * HEARTBEAT_S
 _FORGET_AFTER_S = 60.0
+
+
+def last_beat_s(unit: str, node: str, since_start_s: float) -> float:
+    """Heartbeats keep to the run's clock, so that a fault is noticed at the same moment in every run.
+
+    A node's units beat together, and so fall silent together. Different nodes take turns.
+    """
+    phase_s = 0.025 + 0.05 * (zlib.crc32((node or unit).encode()) % 5)
+    return since_start_s - (since_start_s - phase_s) % HEARTBEAT_S
 
 
 class UnitReport(Struct):
@@ -78,6 +88,14 @@ class Liveness(Generic[ReportT]):
             now_s - self._heard_s.get(unit, -math.inf) > SILENT_AFTER_S
             and now_s - self._listening_since_s > SILENT_AFTER_S
             and now_s - self._echo_s < _DEAF_AFTER_S
+        )
+
+    def next_silence_in_s(self) -> float:
+        """How long until another unit is taken for dead, if none is heard meanwhile."""
+        now_s = self._real_s()
+        last_s = (max(heard_s, self._listening_since_s) for heard_s in self._heard_s.values())
+        return min(
+            (in_s for at_s in last_s if (in_s := at_s + SILENT_AFTER_S - now_s) >= 0), default=math.inf
         )
 
     def is_dead(self, identity: str) -> bool:

@@ -25,17 +25,14 @@ class Driver(Protocol):
     @property
     def store(self) -> OwnerStore: ...
 
-    @property
-    def fault_lag_s(self) -> float:
-        """Real seconds from setting off a kill or a pause until it hits."""
-
     def now_s(self) -> float:
         """Scenario time."""
 
     def real_s(self) -> float:
         """A clock that `time_scale` does not slow, and that also runs before the run has started."""
 
-    def log(self, kind: str, subject: str, detail: str = "") -> None: ...
+    def log(self, kind: str, subject: str, detail: str = "", time_s: float | None = None) -> None:
+        """Default time: now."""
 
     def command(self, service: str, command: Command) -> None: ...
 

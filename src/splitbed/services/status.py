@@ -68,6 +68,8 @@ class UnitFault(Struct):
     node: str = ""
     """It hits all units on this node, also those that would start meanwhile."""
     id: int = 0
+    in_wall_s: float = 0.0
+    """How long until it begins."""
 
 
 class DesiredUnits(Struct):

@@ -10,7 +10,7 @@ from functools import partial
 
 from splitbed.control.coordinator import ROUND_S, Coordinator
 from splitbed.control.disruptions import AFTERMATH_S
-from splitbed.control.liveness import HEARTBEAT_S, Liveness
+from splitbed.control.liveness import Liveness, last_beat_s
 from splitbed.control.plane import ControlPlane
 from splitbed.twin.timeline import Timeline, at_once
 from splitbed.twin.units import UP, Unit, Units
@@ -55,7 +55,7 @@ class Controller:
         if unit.health == UP:
             plane.liveness.hear(report, math.inf)
         elif plane.liveness.last(report.unit) is report and plane.liveness.is_fresh(report.unit):
-            plane.liveness.hear(report, self._real_s() - HEARTBEAT_S / 2)
+            plane.liveness.hear(report, last_beat_s(report.unit, report.node, self._real_s()))
         if report.role in ("controller", "redis"):
             self.is_up = units.is_up("controller")
             was_able, self.can_act = self.can_act, self.is_up and units.is_up("redis")
@@ -71,7 +71,12 @@ class Controller:
             for migration in list(self._state.migrations.values()):
                 if migration.target == report.node and not migration.target_service:
                     self.look_at(migration.id)
-        elif units.run_started:
+        else:
+            self.hurry()
+
+    def hurry(self) -> None:
+        """A unit has news, so the next round comes now."""
+        if self._units.run_started:
             self._last_change_s = self._timeline.now_s
             self._timeline.cancel(self._next_round)
             self._next_round = self._timeline.at(self._timeline.now_s, self._round)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from splitbed.world.links import HEADER_BYTES
 
 # How long each role takes to start, against a worker. The others load no model and no Celery.
-_START_PARTS = {"worker": 1.0, "controller": 0.9, "agent": 0.6, "net": 0.6, "service": 0.5, "redis": 0.0}
+_START_PARTS = {"worker": 1.0, "controller": 0.9, "agent": 0.6, "net": 0.6, "service": 0.55, "redis": 0.0}
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,7 @@ class Overheads:
     """A worker starting after a kill. Other units take a fixed part of this, also to refill a warm pool."""
     unpaced_slowdown: float = 1.0
     """Layers' real time over their profiled time. A worker that wakes for one task finds its caches cold."""
-    fault_s: float = 0.06
-    """A runtime hearing of a kill, a pause or a new service."""
-    reconnect_s: float = 0.1
+    reconnect_s: float = 0.05
     """Units reconnecting to Redis or to a network node that has restarted."""
     rebuild_s_per_mb: float = 0.002
     """A service rebuilding a dead one's state."""
@@ -46,5 +44,5 @@ class Overheads:
 
 
 DEFAULT_OVERHEADS = Overheads()
-NO_OVERHEADS = Overheads(0, 0, 0, 0, 0, 0, 1.0, 0, 0, 0, 0)
+NO_OVERHEADS = Overheads(0, 0, 0, 0, 0, 0, 1.0, 0, 0, 0)
 """For the papers' models and for theory, which know no framework."""

@@ -28,7 +28,7 @@ class SimulatedTestbed:
     def __init__(
         self, scenario: Scenario, traces: Traces, worlds: Worlds, overheads: Overheads, logged: bool
     ) -> None:
-        self.worlds, self.fault_lag_s = worlds, overheads.fault_s
+        self.worlds = worlds
         self.overheads = overheads.in_scenario_time(scenario.time_scale)
         self.timeline = timeline = Timeline(scenario.time_scale)
         self.log = timeline.log
@@ -110,6 +110,7 @@ class SimulatedTestbed:
             await self.store.reached()
         services.acquire(unit, [ue for ue in ues if services.by_epoch[ue][-1] == order.owners[ue]])
         unit.report.ues += ues
+        self.controller.hurry()
 
     def _on_owners(self, owners: Mapping[int, Owner]) -> None:
         self.services.on_owners(owners)

@@ -66,8 +66,10 @@ class Timeline:
         self._actions: dict[int, Action] = {}
         self._numbers = count()
 
-    def log(self, kind: str, subject: str, detail: str = "") -> None:
-        self.records.append(EventRecord(time_s=self.now_s, kind=kind, subject=subject, detail=detail))
+    def log(self, kind: str, subject: str, detail: str = "", time_s: float | None = None) -> None:
+        self.records.append(
+            EventRecord(time_s=time_s or self.now_s, kind=kind, subject=subject, detail=detail)
+        )
 
     def soon(self, action: Action) -> None:
         """Before the kernel runs again."""

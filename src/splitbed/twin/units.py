@@ -69,8 +69,10 @@ class Units:
         self._set(unit, DEAD)
 
     def schedule(self, outage: Outage) -> None:
-        self._timeline.at(outage.from_s, partial(self._hit, outage))
-        self._timeline.at(outage.until_s, partial(self._lift, outage))
+        # A little late, as live, so that a tick which is due at the same time comes first.
+        lag_s = self._overheads.decision_s
+        self._timeline.at(outage.from_s + lag_s, partial(self._hit, outage))
+        self._timeline.at(outage.until_s + lag_s, partial(self._lift, outage))
         if outage.until_s - self._lead_s > outage.from_s:
             self._timeline.at(outage.until_s - self._lead_s, self.wake_all)
 
@@ -114,9 +116,7 @@ class Units:
             return attached and all(map(self.is_up, needs)) and not any(self._outages_of(unit))
 
         await timeline.until(may_load)
-        await timeline.sleep(
-            self._overheads.start_of(role) + (0.0 if unit.lives else self._overheads.fault_s)
-        )
+        await timeline.sleep(self._overheads.start_of(role))
         await timeline.until(may_join)
         if role in ("redis", "net"):
             await timeline.sleep(self._overheads.reconnect_s)

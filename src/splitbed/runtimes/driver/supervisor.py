@@ -16,6 +16,8 @@ _RESTART_AFTER_S = 1.0
 _MOST_FAILED_STARTS = 5
 _STARTED_AFTER_S = 20.0
 _LOG_LINES = 15
+# How long it may be until the next tick, with a controller that answers and with one that does not.
+_NEXT_TICK_S, _NEXT_SLOW_TICK_S = 0.12, 0.45
 
 
 class Host(ABC):
@@ -58,9 +60,14 @@ class Supervisor:
     """It keeps its own time, so a fault ends on schedule even when the controller is the victim."""
 
     def __init__(
-        self, host: Host, fixed: Sequence[UnitSpec], monotonic_s: Callable[[], float] = time.monotonic
+        self,
+        host: Host,
+        fixed: Sequence[UnitSpec],
+        monotonic_s: Callable[[], float] = time.monotonic,
+        sleep: Callable[[float], None] = time.sleep,
     ) -> None:
-        self._host, self._monotonic_s = host, monotonic_s
+        self._host, self._monotonic_s, self._sleep = host, monotonic_s, sleep
+        self._coming: list[tuple[float, UnitFault]] = []
         self._fixed = {unit.name: unit for unit in fixed}
         self._services: dict[str, UnitSpec] | None = None
         self._faults: list[tuple[float, UnitFault]] = []
@@ -70,14 +77,29 @@ class Supervisor:
 
     def tick(self, client: Controller | None, started: bool) -> None:
         """Before the run has `started`, a unit that exits is an error. Afterwards it is restarted."""
+        next_tick_s = _NEXT_SLOW_TICK_S
         if client is not None:
             with contextlib.suppress(Unreachable):
                 desired = client.desired(self._last_fault)
                 self._services = {unit.name: unit for unit in desired.services}
-                self._host.grant_cpu(desired.cpu_shares)
                 for fault in desired.faults:
-                    self._begin(fault)
+                    self._coming.append((self._monotonic_s() + fault.in_wall_s, fault))
                     self._last_fault = fault.id
+                self._host.grant_cpu(desired.cpu_shares)
+                next_tick_s = _NEXT_TICK_S
+        # A fault that begins or ends before the next tick is waited for, so that runs of one seed are alike.
+        horizon_s = self._monotonic_s() + next_tick_s
+        self._converge(started)
+        while (
+            due_s := min((at_s for at_s, _ in self._coming + self._faults), default=horizon_s)
+        ) < horizon_s:
+            self._sleep(max(0.0, due_s - self._monotonic_s()) + 1e-6)
+            self._converge(started)
+
+    def _converge(self, started: bool) -> None:
+        for at_s, fault in [coming for coming in self._coming if coming[0] <= self._monotonic_s()]:
+            self._coming.remove((at_s, fault))
+            self._begin(at_s, fault)
         self._end_faults()
         wanted, observed = self._fixed | (self._services or {}), self._host.observed()
         for name in observed.keys() - wanted.keys() if self._services is not None else ():
@@ -113,14 +135,14 @@ class Supervisor:
             for until_s, fault in self._faults
         )
 
-    def _begin(self, fault: UnitFault) -> None:
+    def _begin(self, at_s: float, fault: UnitFault) -> None:
         for unit in self._victims(fault):
             if fault.action == "kill":
                 self._host.kill(unit.name)
                 self._started_s.pop(unit.name, None)
             else:
                 self._host.pause(unit.name)
-        self._faults.append((self._monotonic_s() + fault.for_wall_s, fault))
+        self._faults.append((at_s + fault.for_wall_s, fault))
 
     def _end_faults(self) -> None:
         now_s = self._monotonic_s()

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from prometheus_client import Gauge, Histogram
 
 from splitbed.control.disruptions import BROKER
-from splitbed.control.liveness import HEARTBEAT_S, SILENT_AFTER_S
+from splitbed.control.liveness import HEARTBEAT_S, SILENT_AFTER_S, last_beat_s
 from splitbed.results.records import EventRecord
 from splitbed.services.base.clock import Clock
 from splitbed.services.base.recorder import Recorder
@@ -34,6 +34,7 @@ from splitbed.services.transport.packets import Packet, Result, Task, Tensor
 from splitbed.services.transport.wire import Buffer, Frame, pack
 
 _STUCK_AFTER_S = 30.0
+_TIMER_SLACK_S = 0.005
 _BEATS_A_CPU_SAMPLE = 4
 # The first round trips of a process are slow ones, and bound its clock's offset only loosely.
 _FIRST_CLOCK_QUESTIONS = 4
@@ -235,8 +236,16 @@ class Unit:
             samples_cpu = self.role in ("ue", "worker") and number % _BEATS_A_CPU_SAMPLE == 0
             self.beat(lag_s, self.system.cpu_meter.busy() if samples_cpu else None)
             self._beat_at_s = self.clock.real_s()
-            await asyncio.sleep(HEARTBEAT_S)
-            lag_s = max(0.0, self.clock.real_s() - self._beat_at_s - HEARTBEAT_S)
+            # A little ahead, or a timer that rings early would find the beat just sent still to come.
+            since_start_s = _TIMER_SLACK_S - self.clock.real_until_s(0.0)
+            last_s = last_beat_s(self.settings.unit, self.settings.node, since_start_s)
+            wait_s = (
+                HEARTBEAT_S
+                if self.clock.origin_s is None
+                else last_s + HEARTBEAT_S - since_start_s + _TIMER_SLACK_S
+            )
+            await asyncio.sleep(wait_s)
+            lag_s = max(0.0, self.clock.real_s() - self._beat_at_s - wait_s)
             _LAG.observe(lag_s)
 
     def _on_bus_connected(self) -> None:

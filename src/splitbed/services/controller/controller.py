@@ -83,9 +83,15 @@ class Controller(Unit):
         liveness, now_s = self.driver.liveness, self.clock.real_s()
         if heartbeat.identity == self.identity:
             liveness.hear_echo(now_s)
+        last, was_fresh = liveness.last(heartbeat.unit), liveness.is_fresh(heartbeat.unit)
         liveness.hear(heartbeat, now_s)
-        if heartbeat.lag_s is None:
-            # It was sent out of turn, so its unit has news and may have missed some.
+        out_of_turn = heartbeat.lag_s is None
+        if (
+            out_of_turn
+            or not (last and was_fresh)
+            or (last.identity, last.ready) != (heartbeat.identity, heartbeat.ready)
+        ):
+            # Its unit has news, and may have missed some.
             self._repeat_s = 0.0
             self.driver.wake.set()
         self.lifecycle.sample_host(heartbeat)

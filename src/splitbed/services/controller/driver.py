@@ -36,9 +36,6 @@ _ENDED = Counter("splitbed_migrations", "Migrations that ended", ("source", "tar
 
 
 class LiveDriver:
-    fault_lag_s = 0.06
-    """A runtime asks for faults ten times a second."""
-
     def __init__(self, unit: Unit, traces: Traces, saved: Saved, run_state: RunState) -> None:
         self.unit, self.saved, self.store = unit, saved, unit.store
         self.now_s, self.real_s = unit.clock.now_s, unit.clock.real_s
@@ -65,8 +62,8 @@ class LiveDriver:
     def busy_tasks(self, node: str) -> int:
         return self.loads[node].tasks if node in self.loads else 0
 
-    def log(self, kind: str, subject: str, detail: str = "") -> None:
-        event = EventRecord(time_s=self.now_s(), kind=kind, subject=subject, detail=detail)
+    def log(self, kind: str, subject: str, detail: str = "", time_s: float | None = None) -> None:
+        event = EventRecord(time_s=time_s or self.now_s(), kind=kind, subject=subject, detail=detail)
         self.events.append(event)
         self.unit.recorder.add(event)
         self._unsaved_history |= kind in ("fault", "recovery")

@@ -42,6 +42,7 @@ class Overview(Collector):
                 list(outage.units),
                 outage.node,
                 outage.id,
+                max(0.0, driver.unit.clock.real_until_s(outage.from_s)),
             )
             for outage in driver.saved_outages
             if outage.id > taken
