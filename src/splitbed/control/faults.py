@@ -14,11 +14,14 @@ RESTART_LEAD_S = 3.0
 loaded. The host's start-up time then lengthens only a fault that is shorter than it."""
 _NOTICE_S = 0.15
 """Real seconds. A runtime asks for kills and pauses ten times a second, so they are set off this early."""
+_AFTER_S = 0.01
+"""Real seconds. A fault strikes this long after its time, or it would race a tick of the same time."""
 
 
 class Faults:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane, self._state, self._driver = plane, plane.state, plane.driver
+        self._after_s = _AFTER_S / plane.scenario.time_scale
         self._notice_s = _NOTICE_S / plane.scenario.time_scale
 
     def next_change_s(self, running: bool) -> float:
@@ -51,13 +54,18 @@ class Faults:
             migration.fault = None
 
     def _due_s(self, fault: dict[str, Any]) -> float:
-        return fault.get("at_s", math.inf) - self._notice_s * ("kill" in fault or "pause" in fault)
+        return (
+            fault.get("at_s", math.inf)
+            + self._after_s
+            - self._notice_s * ("kill" in fault or "pause" in fault)
+        )
 
     def _set_off(self, fault: Fault, migration: Migration | None) -> None:
         driver, state, now_s = self._driver, self._state, self._driver.now_s()
         lasting = f"for {fault.for_s:g} s" + (f" in {fault.in_phase}" if fault.in_phase else "")
         if target := fault.kill or fault.pause:
-            from_s = fault.at_s if fault.at_s and fault.at_s > now_s else now_s + self._notice_s
+            planned_s = (fault.at_s or 0.0) + self._after_s
+            from_s = planned_s if planned_s > now_s + self._after_s else now_s + self._notice_s
             is_node = any(node.name == target for node in self._plane.scenario.nodes)
             outage = Outage(
                 state.next_serial(),

@@ -33,6 +33,7 @@ class Migration(Struct):
     by_command: bool
     started_s: float
     target_service: str = ""
+    aborted: bool = False
     dwell_in: Phase | None = None
     fault: dict[str, Any] | None = None
     """To strike when it reaches `dwell_in`."""
@@ -71,6 +72,10 @@ class ControlState(Struct):
     @classmethod
     def at_start(cls, scenario: Scenario) -> "ControlState":
         return cls([fault.model_dump(exclude_none=True) for fault in scenario.faults])
+
+    def may_commit(self) -> list[str]:
+        """The migrations that a cell should go on holding tasks for."""
+        return [migration.id for migration in self.migrations.values() if not migration.aborted]
 
     def next_serial(self) -> int:
         self.serial += 1

@@ -42,8 +42,8 @@ class Cells:
             self._worlds.order(0, state.RELEASE)
             self._on_resumed(migration, (self._timeline.now_s - pause.since_s) * 1e3)
 
-    def on_routes(self, under_way: Container[str], moved: Collection[int]) -> None:
-        for migration in self.holds.outdated(under_way, moved, self._timeline.now_s):
+    def on_routes(self, may_commit: Container[str], moved: Collection[int]) -> None:
+        for migration in self.holds.outdated(may_commit, moved, self._timeline.now_s):
             self.resume(migration)
 
     def on_losses(self, losses: Sequence[Loss], owners_since: Callable[[int, float], list[Owner]]) -> None:

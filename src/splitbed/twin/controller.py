@@ -26,12 +26,10 @@ class Controller:
         plane: ControlPlane,
         timeline: Timeline,
         units: Units,
-        lag_s: float,
         on_round: Callable[[], None],
     ) -> None:
         self._plane, self._timeline, self._units, self._on_round = plane, timeline, units, on_round
         self._state, self._real_s = plane.state, plane.driver.real_s
-        self._lag_s = lag_s
         self.coordinator = Coordinator(plane)
         self.is_up = self.can_act = True
         """It can act only while Redis is up too."""
@@ -130,8 +128,7 @@ class Controller:
 
     def _plan_round(self) -> None:
         timeline = self._timeline
-        # A little late, as live, so a tick that is due at the same time as a fault comes before it.
-        next_s = self.coordinator.next_change_s(self._is_running()) + self._lag_s
+        next_s = self.coordinator.next_change_s(self._is_running())
         if self._is_disturbed():
             next_s = min(next_s, timeline.now_s + ROUND_S / timeline.time_scale)
         timeline.cancel(self._next_round)

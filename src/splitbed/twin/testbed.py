@@ -48,9 +48,7 @@ class SimulatedTestbed:
         """By UE: the source that waits for its earlier tasks."""
         self._sources: dict[str, TwinSource] = {}
         self._moved: set[int] = set()
-        self.controller = Controller(
-            self.plane, timeline, self.units, self.overheads.decision_s, self._on_round
-        )
+        self.controller = Controller(self.plane, timeline, self.units, self._on_round)
         self._announced_s = -math.inf
         self.controller.set_up()
 
@@ -68,7 +66,7 @@ class SimulatedTestbed:
             known = self.plane.owners.by_ue
             moved = {ue for ue in self._moved if known[ue] == self.services.by_epoch[ue][-1]}
             self._moved -= moved
-            self.cells.on_routes(self.plane.state.migrations, moved)
+            self.cells.on_routes(self.plane.state.may_commit(), moved)
 
     async def save(self) -> None:
         """The twin's controller forgets nothing when it is killed."""

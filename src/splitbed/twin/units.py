@@ -69,10 +69,8 @@ class Units:
         self._set(unit, DEAD)
 
     def schedule(self, outage: Outage) -> None:
-        # A little late, as live, so that a tick which is due at the same time comes first.
-        lag_s = self._overheads.decision_s
-        self._timeline.at(outage.from_s + lag_s, partial(self._hit, outage))
-        self._timeline.at(outage.until_s + lag_s, partial(self._lift, outage))
+        self._timeline.at(outage.from_s, partial(self._hit, outage))
+        self._timeline.at(outage.until_s, partial(self._lift, outage))
         if outage.until_s - self._lead_s > outage.from_s:
             self._timeline.at(outage.until_s - self._lead_s, self.wake_all)
 

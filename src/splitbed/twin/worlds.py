@@ -111,6 +111,7 @@ class Worlds:
         """`cell` is the coverage's, less the UEs that are disconnected."""
         self.worlds.gain[world] = coverage.gain
         self.ues["cell"][world], self.ues["present"][world] = cell, present
+        self.ues["heard_cell"][world] = coverage.cell
         self._distance_m[world], self._gain[world] = heard_cell(coverage, cell)
         self.order(world, state.RETUNE)
 

@@ -24,11 +24,11 @@ class Holds:
     def holds(self, ue: int) -> bool:
         return any(ue in pause.ues for pause in self.pauses.values())
 
-    def outdated(self, under_way: Container[str], moved: Collection[int], now_s: float) -> list[str]:
+    def outdated(self, may_commit: Container[str], moved: Collection[int], now_s: float) -> list[str]:
         """The pauses that the controller's routes show to be over, whose notice to resume was lost."""
         return [
             migration
             for migration, pause in self.pauses.items()
             if pause.ues.issubset(moved)
-            or (migration not in under_way and now_s - pause.since_s > self._lag_s)
+            or (migration not in may_commit and now_s - pause.since_s > self._lag_s)
         ]

@@ -92,6 +92,8 @@ class Migrations:
         else:
             for service in filter(None, (source, migration.target_service)):
                 driver.command(service, Cancel(migration.id))
+            migration.aborted = True
+            driver.announce_routes()
         if self._plane.liveness.is_dead(source):
             driver.log("recovery", source, f"died during migration {migration.id}")
             await self._end(migration, facts)

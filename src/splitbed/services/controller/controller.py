@@ -84,6 +84,12 @@ class Controller(Unit):
         if heartbeat.identity == self.identity:
             liveness.hear_echo(now_s)
         last, was_fresh = liveness.last(heartbeat.unit), liveness.is_fresh(heartbeat.unit)
+        if (
+            heartbeat.role == "service"
+            and not heartbeat.ready
+            and not (last and last.identity == heartbeat.identity)
+        ):
+            return  # Or the UEs of its last life would be sent away, though its node is about to be back.
         liveness.hear(heartbeat, now_s)
         out_of_turn = heartbeat.lag_s is None
         if (

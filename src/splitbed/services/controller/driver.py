@@ -77,7 +77,7 @@ class LiveDriver:
     def announce_routes(self) -> None:
         plane = self.plane
         disconnected = np.flatnonzero(plane.protocol.disconnected(self.now_s())).tolist()
-        self.unit.bus.send(EMULATOR, Routes(plane.owners.by_ue, list(plane.state.migrations), disconnected))
+        self.unit.bus.send(EMULATOR, Routes(plane.owners.by_ue, plane.state.may_commit(), disconnected))
 
     def announce_run_state(self) -> None:
         """After the routes, so that a cell sends a lost task again to its new service."""

@@ -38,8 +38,8 @@ def _prepare_retry(w: World, task: Any) -> None:
     for stage in range(RELAY, RETRY):
         task.stage_s[RETRY] += task.stage_s[stage]
         task.stage_s[stage] = 0.0
-    if w.ues[task.ue].cell >= 0:
-        task.cell = w.ues[task.ue].cell
+    if w.ues[task.ue].heard_cell >= 0:
+        task.cell = w.ues[task.ue].heard_cell
     task.step, task.at, task.bytes = AT_CELL, w.cell_nodes[task.cell], task.uplink_bytes
     task.attempts += 1
 

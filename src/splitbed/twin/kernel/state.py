@@ -62,7 +62,8 @@ CONTROL = _record(
 )
 
 UE = _record(
-    "arrival_limit present cell cut channel "
+    # A UE that is reconnecting has no `cell`, but its tasks are still sent again from the `heard_cell`.
+    "arrival_limit present cell heard_cell cut channel "
     # `home` is the service's node. `service` is its health, and `forwarder` that of the one before it.
     "home epoch service forwarder recorded "
     # The cell is `holding` in a migration's pause. `draining` tasks were sent before the last of its `holds`.
