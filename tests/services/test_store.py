@@ -2,10 +2,11 @@
 
 import asyncio
 import subprocess
+from random import Random
 
 import pytest
 
-from splitbed.control.ownership import Owner
+from splitbed.control.ownership import MemoryStore, Owner
 from splitbed.runtimes.driver.machine import find_program, free_ports
 from splitbed.services.transport.store import Store
 
@@ -67,5 +68,33 @@ def test_a_batch_of_records_sent_twice_is_kept_once(in_store):
         cursor, batches = await store.take_records("0-0", 10)
         assert batches == [b"first", b"second"]
         assert await store.take_records(cursor, 10) == (cursor, [])
+
+    in_store(scene)
+
+
+def test_the_simulations_store_answers_as_redis_does(in_store):
+    async def scene(redis):
+        random, memory, ues = Random(1), MemoryStore(), range(4)
+        await memory.assign({0: OLD, 1: OLD})
+        verdicts = []
+        for number in range(600):
+            known = await memory.owners(ues)
+            owners = {
+                ue: Owner(
+                    random.choice("xy"),
+                    "a",
+                    (known[ue].epoch if ue in known else -1) + random.choice([0, 1, 1, 2]),
+                )
+                for ue in random.sample(ues, random.randint(1, 2))
+            }
+            migration = f"m{number // 2}"
+            method, *arguments = random.choice(
+                [("assign", owners), ("commit", migration, owners), ("settle", migration)]
+            )
+            verdicts.append(await getattr(memory, method)(*arguments))
+            assert await getattr(redis, method)(*arguments) == verdicts[-1]
+            assert await redis.facts(migration) == await memory.facts(migration)
+            assert await redis.owners(ues) == await memory.owners(ues)
+        assert 100 < sum(verdicts) < 500
 
     in_store(scene)

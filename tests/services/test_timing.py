@@ -4,11 +4,12 @@ import asyncio
 import math
 import threading
 import time
+from random import Random
 
 import pytest
 import uvloop
 
-from splitbed.services.base.clock import Alarm, Clock
+from splitbed.services.base.clock import Alarm, Clock, ClockOffset
 from splitbed.services.base.threads import SideThread
 from splitbed.services.base.timers import Timers
 
@@ -82,3 +83,18 @@ def test_a_side_thread_outlives_a_failure_and_a_caller_that_gave_up():
     used.join(10)
     assert not used.is_alive()
     assert complaints == []
+
+
+def measured_offset(true_s, offset=None, from_s=0):
+    random, offset = Random(0), offset or ClockOffset()
+    for asked_s in range(from_s, from_s + 20, 2):
+        there_s, back_s = random.uniform(1e-4, 0.02), random.uniform(1e-4, 0.002)
+        offset.add(asked_s, asked_s + there_s + true_s, asked_s + there_s + back_s)
+    return offset
+
+
+def test_a_clock_s_offset_is_found_and_is_exactly_zero_on_one_host():
+    assert measured_offset(0).value_s == 0
+    assert measured_offset(-86_400.2).value_s == pytest.approx(-86_400.2, abs=0.003)
+    after_a_suspend = measured_offset(5, measured_offset(0.2), from_s=20)
+    assert after_a_suspend.value_s == pytest.approx(5, abs=0.003)

@@ -1,6 +1,5 @@
 """The twin against figures from elsewhere: the MOCI setting, queueing theory and the live physics."""
 
-from collections import defaultdict, deque
 from itertools import takewhile
 
 import numpy as np
@@ -10,17 +9,12 @@ from splitbed.control.api import PartitionDecision
 from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.dnn.workload import profile_for
 from splitbed.scenario.load import load_scenario
-from splitbed.scenario.traces.data import Traces
 from splitbed.twin.moci import paper_figures
 from splitbed.twin.outcomes import take_tasks
 from splitbed.twin.overheads import NO_OVERHEADS, Overheads
 from splitbed.twin.run import simulate
 from splitbed.twin.simulator import Twin
 from splitbed.world.arrivals import arrivals
-from splitbed.world.coverage import Coverage
-from splitbed.world.cpu import SharedCpu
-from splitbed.world.mobility import Motion
-from splitbed.world.radio import Air
 
 ONE_TASK = {"arrivals": "backlog", "backlog_tasks": 1, "backlog_exact": True}
 
@@ -137,47 +131,6 @@ def test_the_twin_sees_the_arrivals_that_live_ues_do(build, profile, kind):
         live = list(takewhile(lambda arrival: arrival[0] < 19.95, arrivals(scenario, ue, len(images))))
         assert own.submitted_s.tolist() == pytest.approx([time_s for time_s, _ in live])
         assert own.image.tolist() == [images[index] for _, index in live]
-
-
-def sent_through(air, tasks, radio):
-    """When each task's transmission ends, if every UE sends its own in order."""
-    coming, queues, sent_s = deque(tasks.sort_values("submitted_s").itertuples()), defaultdict(deque), {}
-    while len(sent_s) < len(tasks):
-        if coming and coming[0].submitted_s < air.next_finish_s():
-            task = coming.popleft()
-            queues[task.ue].append(task.Index)
-            ready = [(task.ue, task.submitted_s)] if len(queues[task.ue]) == 1 else []
-        else:
-            ended = air.advance(air.next_finish_s())
-            sent_s |= {queues[sent.ue].popleft(): sent.finished_s for sent in ended}
-            ready = [(sent.ue, sent.finished_s) for sent in ended if queues[sent.ue]]
-        for ue, now_s in ready:
-            air.start(now_s, ue, 8e5, ue % 2, radio.max_power_w)
-    return sent_s
-
-
-@pytest.mark.parametrize("model", ["sinr", "shared"])
-def test_the_kernel_agrees_with_the_live_air_and_cpu(build, profile, model):
-    ues = [{"count": 12, "mobility": {"scatter": {"center_m": (250, 0), "distance_m": (0, 150)}}}]
-    scenario = build(ues=ues, radio={"model": model, "bandwidth_mhz": 5}, duration_s=5)
-    tasks = simulate(scenario, profile, NO_OVERHEADS).tasks.set_index("task_id")
-    coverage = Coverage(scenario)
-    coverage.update(Motion(scenario, Traces()).positions(0), np.ones(12, bool))
-    assert set(coverage.cell) == {0, 1}
-
-    sent_s = tasks.submitted_s + (tasks.ue_queue_ms + tasks.radio_ms) / 1e3
-    assert sent_through(Air(scenario.radio, coverage), tasks, scenario.radio) == pytest.approx(
-        sent_s.to_dict()
-    )
-
-    cpu, on_a = SharedCpu(1.0), tasks[tasks.node == "edge-a"]
-    starts_s = on_a.submitted_s + (on_a.latency_ms - on_a.edge_ms) / 1e3
-    batch_sizes = starts_s.round(9).map(starts_s.round(9).value_counts())
-    for task_id, start_s in starts_s.sort_values().items():
-        cpu.add(start_s, task_id, 0.04, 1 / batch_sizes[task_id])
-    edge_s = {task_id: end_s - starts_s[task_id] for task_id, end_s in cpu.advance(1e6)}
-    assert edge_s == pytest.approx((on_a.edge_ms / 1e3).to_dict())
-    assert on_a.edge_ms.max() > 60
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ class Call:
 
 
 class Machine:
-    def __init__(self, seed):
-        self.now_s, self.random = 0.0, Random(seed)
+    def __init__(self, seed, mean_latency_s=1e-4):
+        self.now_s, self.random, self.mean_latency_s = 0.0, Random(seed), mean_latency_s
         self.listeners = {}
         """By port: the process that listens, and what makes a protocol for each connection."""
         self.ports = itertools.count(1000)
@@ -27,7 +27,10 @@ class Machine:
 
     def latency_s(self):
         """Of one message between two processes. Now and then the host is slow, which reorders things."""
-        return self.random.expovariate(1e4) + (self.random.random() < 0.002) * self.random.random() * 0.01
+        return (
+            self.random.expovariate(1 / self.mean_latency_s)
+            + (self.random.random() < 0.002) * self.random.random() * 0.01
+        )
 
     def schedule(self, time_s, process, call):
         heapq.heappush(self._agenda, (max(time_s, self.now_s), next(self._numbers), process, call))

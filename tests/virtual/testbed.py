@@ -40,8 +40,8 @@ class VirtualTestbed(Host):
         )
         self.status = None
 
-    def run(self, on_tick=None):
-        """`on_tick` gets the controller ten times a second, while that can answer. Returns the `Run`."""
+    def run(self, on_tick=None, on_status=lambda status: None):
+        """`on_tick` gets the controller ten times a second, and `on_status` its status from the drain on."""
         scenario = self.scenario
         end_s = (scenario.duration_s + scenario.workload.give_up_s) * scenario.time_scale + _LONGEST_END_S
         phase = "starting"
@@ -53,6 +53,7 @@ class VirtualTestbed(Host):
                 phase = controller.run_state.phase
                 if phase not in ("starting", "running"):
                     self.status = controller.overview.status()
+                    on_status(self.status)
                 elif on_tick and phase == "running":
                     self.processes["controller"].call_soon(on_tick, controller)
         return self._results()

@@ -37,8 +37,7 @@ class Coordinator:
         plane.conditions.follow(plane.state.disruptions, plane.driver.now_s())
         await self.placement.reconcile()
         self._tell_protocol_of_placement()
-        if started:
-            self._losses.survey()
+        self._losses.survey(started)
 
     def next_change_s(self, running: bool) -> float:
         """The next scenario time at which a round has something planned."""

@@ -17,7 +17,8 @@ class LossWatch:
         self.announce_s = math.inf
         """When the parts noticed so far are announced."""
 
-    def survey(self) -> None:
+    def survey(self, started: bool) -> None:
+        """Before the run has `started`, units connect for the first time, and no task can be lost."""
         liveness, state = self._plane.liveness, self._state
         for report in liveness.living("ue", "net", "worker", "service"):
             if report.ready:
@@ -28,6 +29,8 @@ class LossWatch:
                 state.unannounced[seen.identity if seen.role == "service" else unit] = True
                 if seen.role == "service":
                     del state.sightings[unit]
+        if not started:
+            state.unannounced.clear()
         self._announce()
 
     def _compare(self, report: UnitReport) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 
 import numpy as np
 
-from splitbed.control.disruptions import Loss
+from splitbed.control.disruptions import BROKER, Loss
 from splitbed.control.migration.holds import Holds
 from splitbed.control.ownership import Owner
 from splitbed.control.plane import ControlPlane
 from splitbed.control.retries import could_have_lost
 from splitbed.twin.kernel import state
 from splitbed.twin.timeline import Timeline
+from splitbed.twin.units import Units
 from splitbed.twin.worlds import Worlds
 
 
@@ -21,10 +22,12 @@ class Cells:
         self,
         plane: ControlPlane,
         timeline: Timeline,
+        units: Units,
         worlds: Worlds,
         on_resumed: Callable[[str, float], None],
     ) -> None:
         self._plane, self._timeline, self._worlds, self._on_resumed = plane, timeline, worlds, on_resumed
+        self._units = units
         self.holds = Holds(plane.scenario.time_scale)
 
     def hold(self, migration: str, ues: Iterable[int]) -> None:
@@ -47,17 +50,33 @@ class Cells:
             self.resume(migration)
 
     def on_losses(self, losses: Sequence[Loss], owners_since: Callable[[int, float], list[Owner]]) -> None:
-        """Live, a task that is not lost may be resent too. Workers drop such copies; the twin makes none."""
-        tasks, plane = self._worlds.tasks, self._plane
-        lost, held = tasks["step"][0] == state.LOST, tasks["held"][0] > 0
-        held &= (tasks["step"][0] > state.AT_CELL) & (tasks["step"][0] < state.LOST)
-        for index in np.flatnonzero(lost | held).tolist():
-            ue, sent_s, cell = (tasks[name].item(0, index) for name in ("ue", "sent_s", "cell"))
+        """The twin makes no copies. It starts a task again if that is lost, or a copy would overtake it."""
+        plane, tasks = self._plane, {name: column[0] for name, column in self._worlds.tasks.items()}
+        for index in np.flatnonzero((tasks["step"] > state.AT_CELL) & (tasks["step"] <= state.LOST)).tolist():
+            ue, sent_s, cell, step, at = (
+                tasks[name].item(index) for name in ("ue", "sent_s", "cell", "step", "at")
+            )
             owners = owners_since(ue, sent_s)
-            if not lost[index] and owners[0].node == owners[-1].node:
-                continue  # Its copy would only join it where it waits.
-            if any(
-                could_have_lost(loss, sent_s, plane.cells[cell], owners, plane.conditions) for loss in losses
+            if not any(
+                could_have_lost(each, sent_s, plane.cells[cell], owners, plane.conditions) for each in losses
             ):
-                tasks["step"][0, index] = state.TO_RESEND
-        self._worlds.order(0, state.RELEASE | state.RESEND)
+                continue
+            home = self._worlds.ues["home"].item(0, ue)
+            running = step == state.RUNNING
+            stuck = self._worlds.nodes["worker"][0, at] != state.UP if running else tasks["held"][index]
+            if step == state.LOST or (stuck and at != home and self._is_open(ue, cell, owners[-1])):
+                tasks["step"][index] = state.TO_RESEND
+            elif running and at != tasks["home"][index]:
+                tasks["home"][index] = home  # The worker drops the copy, but answers as the copy asks.
+        self._worlds.order(0, state.REFIT | state.RELEASE | state.RESEND)
+
+    def _is_open(self, ue: int, last_cell: int, owner: Owner) -> bool:
+        """Whether a copy would get from the UE's cell through its service to that node's worker."""
+        plane, heard = self._plane, self._plane.coverage.cell.item(ue)
+        path = plane.conditions.topology.path(plane.cells[heard if heard >= 0 else last_cell], owner.node)
+        needed = [BROKER, f"worker-{owner.node}", *(f"net-{node}" for node in path or ())]
+        return (
+            bool(path)
+            and all(map(self._units.is_up, needed))
+            and self._worlds.ues["service"][0, ue] != state.DEAD
+        )

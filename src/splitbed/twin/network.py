@@ -9,7 +9,7 @@ from splitbed.control.disruptions import link_name
 from splitbed.control.plane import ControlPlane
 from splitbed.twin.kernel import state
 from splitbed.twin.routes import next_links
-from splitbed.twin.units import DEAD, PAUSED, UP, Units
+from splitbed.twin.units import UP, Units
 from splitbed.twin.worlds import Worlds
 
 
@@ -56,12 +56,8 @@ class Network:
         worlds.worlds = worlds.worlds._replace(routes=next_links(plane.scenario, conditions.topology))
         nodes, links = worlds.nodes, worlds.links
         for number, name in enumerate(self.names):
-            net, worker = units[f"net-{name}"].health, units[f"worker-{name}"].health
-            # What waits in a paused node is sent again, another way, once the node is taken for dead.
-            if net == PAUSED and name in disruptions.down:
-                net = worker = DEAD
-            nodes["health"][0, number], nodes["worker"][0, number] = net, worker
-            nodes["bypassed"][0, number] = worker == PAUSED and plane.liveness.is_silent(f"worker-{name}")
+            nodes["health"][0, number] = units[f"net-{name}"].health
+            nodes["worker"][0, number] = units[f"worker-{name}"].health
         cut = {link_name(*fault.between) for fault in disruptions.link_faults if fault.cut}
         for index, link in enumerate(plane.scenario.links):
             both_ways = 0, slice(2 * index, 2 * index + 2)

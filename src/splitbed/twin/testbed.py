@@ -42,7 +42,7 @@ class SimulatedTestbed:
         worlds.begin(0, scenario.seed, self.plane.home)
         self.network = Network(self.plane, self.units, worlds)
         self.services = Services(timeline, self.units, worlds, self.network.number, logged)
-        self.cells = Cells(self.plane, timeline, worlds, self._note_pause)
+        self.cells = Cells(self.plane, timeline, self.units, worlds, self._note_pause)
         self.ended_migrations: list[MigrationRecord] = []
         self.draining: dict[int, TwinSource] = {}
         """By UE: the source that waits for its earlier tasks."""

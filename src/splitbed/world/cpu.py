@@ -38,6 +38,11 @@ class SharedCpu(Generic[JobT]):
         self._run_to(now_s)
         self._running[job] = _Running(share, self._work_s + work_s / share)
 
+    def stall(self, from_s: float, until_s: float) -> None:
+        """No job advances between these times."""
+        self._run_to(from_s)
+        self._now_s = max(self._now_s, until_s)
+
     def next_finish_s(self) -> float:
         """Infinite when there is no job."""
         return self._finished[0][1] if self._finished else self._next_end_s()

@@ -17,10 +17,6 @@ class ClockOffset:
         self._least_s, self._most_s, self._at_s = -math.inf, math.inf, 0.0
         self.value_s = 0.0
 
-    @property
-    def error_s(self) -> float:
-        return (self._most_s - self._least_s) / 2
-
     def add(self, asked_s: float, reference_s: float, answered_s: float) -> None:
         drift_s = _MOST_DRIFT * abs(answered_s - self._at_s)
         least_s, most_s = reference_s - answered_s, reference_s - asked_s

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from splitbed.control.disruptions import Outage
 from splitbed.services.base.clock import Alarm, Clock
 from splitbed.world.cpu import SharedCpu
 
@@ -11,15 +12,24 @@ class Pacer:
         self._cpu: SharedCpu[asyncio.Future[float]] = SharedCpu(cpus)
         self._clock = clock
         self._alarm = Alarm(clock, self._release)
+        self.pauses: list[Outage] = []
+        """Of this worker. Its clock runs on in them, but its node's CPU must not."""
 
     def start(self, work_s: float, share: float) -> asyncio.Future[float]:
         """Resolves with the scenario time at which the node finishes this work."""
         finished: asyncio.Future[float] = asyncio.Future()
-        self._cpu.add(self._clock.now_s(), finished, work_s, share)
+        self._cpu.add(self._now_s(), finished, work_s, share)
         self._alarm.set(self._cpu.next_finish_s())
         return finished
 
+    def _now_s(self) -> float:
+        now_s = self._clock.now_s()
+        for pause in self.pauses:
+            if pause.from_s <= now_s:
+                self._cpu.stall(pause.from_s, pause.until_s)
+        return now_s
+
     def _release(self) -> None:
-        for finished, time_s in self._cpu.advance(self._clock.now_s()):
+        for finished, time_s in self._cpu.advance(self._now_s()):
             finished.set_result(time_s)
         self._alarm.set(self._cpu.next_finish_s())

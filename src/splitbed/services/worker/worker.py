@@ -60,7 +60,10 @@ class Worker(Unit):
             self._batcher.on_answer(message)
 
     def on_run_state(self, before: RunState) -> None:
-        self._conditions.follow(self.run_state.disruptions, self.clock.now_s())
+        disruptions = self.run_state.disruptions
+        self._conditions.follow(disruptions, self.clock.now_s())
+        own = [outage for outage in disruptions.outages if outage.hits(self.settings.unit, self._node.name)]
+        self._pacer.pauses = sorted((o for o in own if o.action == "pause"), key=lambda pause: pause.from_s)
         self._report_load()
 
     def on_controller_back(self) -> None:

@@ -8,7 +8,6 @@ from splitbed.twin.kernel.state import (
     AT_CELL,
     AT_NODE,
     COMPLETED,
-    DEAD,
     DELIVERED,
     GAVE_UP,
     LOST,
@@ -76,7 +75,7 @@ def _at_worker(w: World, index: int) -> None:
     control, task = w.control, w.tasks[index]
     node = w.nodes[task.at]
     if node.worker != UP:
-        stop(w, index, DEAD if node.bypassed and task.at != task.home else node.worker)
+        stop(w, index, node.worker)
     elif not control.broker_up and (task.step == TO_WORKER or task.at != task.home):
         stop(w, index, PAUSED)
     elif task.step == TO_WORKER:

@@ -2,7 +2,7 @@
 
 from splitbed.twin.kernel.jit import compiled
 from splitbed.twin.kernel.queues import append, arm, disarm, pop
-from splitbed.twin.kernel.state import DEAD, NEEDS_TRACE, NOTICE, PIECE, World
+from splitbed.twin.kernel.state import DEAD, NEEDS_TRACE, NOTICE, PIECE, TO_RESEND, World
 from splitbed.twin.kernel.tasks import discard, lose, new_task, wake_at
 
 
@@ -96,6 +96,6 @@ def refit(w: World) -> None:
             disarm(control, w.heap, w.places, control.link_0 + number)
     for index in range(1, control.tasks_used + 1):
         task = w.tasks[index]
-        if task.step and task.link >= 0 and w.links[task.link].broken:
+        if task.step and task.step != TO_RESEND and task.link >= 0 and w.links[task.link].broken:
             disarm(control, w.heap, w.places, control.task_0 + index)
             lose(w, index)

@@ -96,10 +96,7 @@ TASK = _record(
     ("stage_s", "f8", len(STAGES)),
 )
 
-# A `bypassed` worker has been paused for so long that other nodes' tasks are sent again, past it.
-NODE = _record(
-    "is_edge is_cloud health worker bypassed", "cpus speed total_share work_s since_s deciding_until_s"
-)
+NODE = _record("is_edge is_cloud health worker", "cpus speed total_share work_s since_s deciding_until_s")
 LINK = _record("to up broken traced", "rate_bps delay_s free_s")
 CUT = _record(
     "ratio_count", "time_s device_s bytes encode_s decode_s power_w", ("size_ratios", "f8", MOST_SIZE_RATIOS)

@@ -146,13 +146,13 @@ def refit(w: World) -> None:
             for line in (w.lines[control.cpu_0 + node], w.lines[control.batch_0 + node]):
                 while line.length:
                     lose(w, pop(w.tasks, line))
-        elif w.nodes[node].bypassed:
+        elif w.nodes[node].worker != UP:
+            # Python may have taken some of a paused worker's tasks, to send them again another way.
             line = w.lines[control.cpu_0 + node]
             for _ in range(line.length):
                 index = pop(w.tasks, line)
-                if w.tasks[index].home == node:
+                if w.tasks[index].step == RUNNING:
                     append(w.tasks, line, index)
                 else:
                     w.nodes[node].total_share -= w.tasks[index].share
-                    lose(w, index)
         _share_out(w, node)
