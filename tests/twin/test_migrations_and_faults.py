@@ -117,7 +117,7 @@ def test_overlapping_faults_lose_no_task(drive, faults, offload):
     sound(drive(offload=offload, faults=faults, service={"state_mb": 8}))
 
 
-@pytest.mark.parametrize(("start_s", "back_s"), [(0.3, 4.3), (0.9, 4.3), (1.7, 5.0)])
+@pytest.mark.parametrize(("start_s", "back_s"), [(0.3, 4.3), (0.9, 4.3), (1.7, 5.1)])
 def test_a_killed_worker_is_away_for_the_fault_or_for_its_start_whichever_is_longer(
     build, profile, start_s, back_s
 ):

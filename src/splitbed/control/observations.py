@@ -17,8 +17,10 @@ _UNREACHABLE_DELAY_S = 10.0
 
 def heard_cell(coverage: Coverage, cell: Ints) -> tuple[Floats, Floats]:
     """Each UE's distance and gain to its cell, or to the nearest one if it has none."""
-    heard = np.arange(len(cell)), np.where(cell >= 0, cell, coverage.distance_m.argmin(axis=1))
-    return coverage.distance_m[heard], coverage.gain[heard]
+    if cell.min() < 0:
+        cell = np.where(cell >= 0, cell, coverage.distance_m.argmin(axis=1))
+    heard = np.arange(0, coverage.gain.size, coverage.gain.shape[1]) + cell
+    return coverage.distance_m.take(heard), coverage.gain.take(heard)
 
 
 class Observer:
@@ -39,11 +41,12 @@ class Observer:
         """`ues` has the fields that UEs know themselves. `busy_tasks` is at each UE's `home` cell."""
         self._refresh()
         cell = ues["cell"]
-        relays = self._relays[:, cell, home]
+        pairs, table = cell * len(self._cells) + home, self._relays.reshape(2, -1)
+        relays = table.take(pairs, axis=1)
         if (unknown := np.isnan(relays[0])).any():
             for pair in set(zip(cell[unknown].tolist(), home[unknown].tolist(), strict=True)):
                 self._relays[:, *pair] = self._relay(*pair, float(np.max(ues["time_s"])))
-            relays = self._relays[:, cell, home]
+            relays = table.take(pairs, axis=1)
         return PartitionObservation(
             **ues,
             edge_cpus=self._cell_cpus[home],

@@ -31,7 +31,9 @@ class Placement:
         """A cluster gets a service of its own. A lone UE joins a shared one, as does anyone kept waiting."""
         node, shared = migration.target, self._state.shared
         service = self._running_service(node, among=shared) if lone else None
-        service = service or self.warm_service(node)
+        if service is None:
+            service = self.warm_service(node)
+            migration.from_pool = service is not None
         if service is None and waited_real_s >= SHARE_AFTER_S:
             service = self._running_service(node)
         if service is not None and lone:
@@ -70,7 +72,7 @@ class Placement:
         in_use = {unit_of(service) for service in self._taken(node)}
         in_use.update(report.unit for report in plane.liveness.services_on(node) if report.used)
         arriving = [migration for migration in state.migrations.values() if migration.target == node]
-        filling = sum(1 for migration in arriving if migration.target_service)
+        filling = sum(migration.from_pool for migration in arriving)
         waiting = len({migration.request for migration in arriving if not migration.target_service})
         needed = max(plane.scenario.service.warm_pool - filling, waiting) + (node in self._short_of_a_home)
         for _ in range(needed - sum(unit not in in_use for unit in wanted)):
@@ -132,7 +134,7 @@ class Placement:
             {ue: Owner(service, node, before[ue].epoch + 1 if ue in before else 0) for ue in ues}
         )
         plane.learn_owners(await driver.store.owners(ues))
-        driver.announce_routes()
+        driver.announce_routes(ues)
 
     def _order_adoptions(self) -> None:
         plane, state, now_s = self._plane, self._state, self._driver.real_s()

@@ -1,6 +1,6 @@
 """The control plane: what the controller's rules know, and the driver through which they act."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,8 +39,11 @@ class Driver(Protocol):
     def start_service(self, unit: str, node: str) -> None:
         """The unit has just been added to `ControlState.wanted`."""
 
-    def announce_routes(self) -> None:
-        """Tell the cells of the owners, the migrations under way and the UEs that are disconnected."""
+    def announce_routes(self, moved: Iterable[int] = ()) -> None:
+        """Tell the cells of the owners, the migrations under way and the UEs that are disconnected.
+
+        `moved` have new owners since the last call.
+        """
 
     async def save(self) -> None:
         """Make the state and the log outlast this controller."""

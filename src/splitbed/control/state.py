@@ -33,6 +33,7 @@ class Migration(Struct):
     by_command: bool
     started_s: float
     target_service: str = ""
+    from_pool: bool = False
     aborted: bool = False
     dwell_in: Phase | None = None
     fault: dict[str, Any] | None = None
@@ -73,9 +74,9 @@ class ControlState(Struct):
     def at_start(cls, scenario: Scenario) -> "ControlState":
         return cls([fault.model_dump(exclude_none=True) for fault in scenario.faults])
 
-    def may_commit(self) -> list[str]:
-        """The migrations that a cell should go on holding tasks for."""
-        return [migration.id for migration in self.migrations.values() if not migration.aborted]
+    def may_commit(self, migration: str) -> bool:
+        """Whether a cell should go on holding tasks for it."""
+        return migration in self.migrations and not self.migrations[migration].aborted
 
     def next_serial(self) -> int:
         self.serial += 1

@@ -1,6 +1,6 @@
 """The cells in the twin: they hold tasks in a migration's pause, and resend those that a fault has lost."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Cells:
         self._units = units
         self.holds = Holds(plane.scenario.time_scale)
 
-    def hold(self, migration: str, ues: Iterable[int]) -> None:
+    def hold(self, migration: str, ues: Collection[int]) -> None:
         self.holds.hold(migration, ues, self._timeline.now_s)
         columns = self._worlds.ues
         for ue in ues:
@@ -39,14 +39,14 @@ class Cells:
             columns["draining"][0, ue] = columns["unanswered"][0, ue]
 
     def resume(self, migration: str) -> None:
-        if pause := self.holds.pauses.pop(migration, None):
+        if pause := self.holds.end(migration):
             for ue in pause.ues:
                 self._worlds.ues["holding"][0, ue] = self.holds.holds(ue)
             self._worlds.order(0, state.RELEASE)
             self._on_resumed(migration, (self._timeline.now_s - pause.since_s) * 1e3)
 
-    def on_routes(self, may_commit: Container[str], moved: Collection[int]) -> None:
-        for migration in self.holds.outdated(may_commit, moved, self._timeline.now_s):
+    def on_routes(self, moved: Iterable[int]) -> None:
+        for migration in self.holds.outdated(self._plane.state.may_commit, moved, self._timeline.now_s):
             self.resume(migration)
 
     def on_losses(self, losses: Sequence[Loss], owners_since: Callable[[int, float], list[Owner]]) -> None:

@@ -21,6 +21,7 @@ class Network:
         self._outbox: deque[tuple[float, ...]] = deque()
         self._on_delivery: dict[int, Callable[[], object]] = {}
         self._tokens = count(1)
+        self._posts, self._posted = worlds.control["posts"][0], worlds.control["posted"]
 
     def notify(self, source: str, target: str, then: Callable[[], object]) -> None:
         """Send a short notice. Nothing happens if it is lost."""
@@ -40,12 +41,14 @@ class Network:
         return token
 
     def hand_to_kernel(self) -> bool:
-        """It takes one message each time it runs. Returns whether more are waiting."""
-        worlds = self._worlds
-        if self._outbox and not worlds.control["orders"].item(0) & int(state.POST):
-            worlds.control["post"][0] = self._outbox.popleft()
-            worlds.order(0, state.POST)
-        return bool(self._outbox)
+        """It takes only so many messages each time it runs. Returns whether more are waiting."""
+        if outbox := self._outbox:
+            posted = self._posted.item(0)
+            while outbox and posted < state.MOST_POSTS:
+                self._posts[posted] = outbox.popleft()
+                posted += 1
+            self._posted[0] = posted
+        return bool(outbox)
 
     def deliver(self, token: int) -> None:
         self._on_delivery.pop(token)()

@@ -26,6 +26,7 @@ Questions = Generator[tuple[Slot, Observation] | None, Any, None]
 
 # Multiples of a tick and of a frame that should coincide differ by rounding.
 _SAME_TIME_S = 1e-9
+_DELIVERED, _DRAINED = int(state.DELIVERED), int(state.DRAINED)
 # A controller that a fault keeps away for longer than this never gets to end the last migrations.
 _LONGEST_WIND_UP_S = 120.0
 
@@ -111,7 +112,10 @@ class Twin:
 
     def _questions(self) -> Questions:
         worlds, timeline, network = self.engine, self._timeline, self.testbed.network
-        until_s, frame_s = worlds.control["until_s"], self.scenario.radio.frame_s
+        until_s, skips_report, kernel_s = (
+            worlds.control[name] for name in ("until_s", "skips_report", "now_s")
+        )
+        frame_s = self.scenario.radio.frame_s
         self._move(0.0)
         worlds.advance()
         # As live, the first decision is made before any fault can strike.
@@ -122,14 +126,15 @@ class Twin:
             tick_s = ticks * self._tick_s if self._tick_s < math.inf else math.inf
             is_last = not network.hand_to_kernel()
             until_s[0] = now_s = min(tick_s, frames * frame_s, action_s) if is_last else timeline.now_s
+            skips_report[0] = now_s == action_s or not is_last
             reached = worlds.advance()
-            timeline.now_s = worlds.control["now_s"].item(0)
+            timeline.now_s = kernel_s.item(0)
             if not reached:
                 yield from self._serve_kernel()
             elif not is_last:
                 continue
             elif action_s <= now_s:
-                timeline.take_action()
+                timeline.take_actions()
             elif self._over(now_s):
                 return
             elif tick_s <= now_s + _SAME_TIME_S:
@@ -154,9 +159,9 @@ class Twin:
     def _serve_kernel(self) -> Questions:
         control = self.engine.control
         pause, subject = control["pause"].item(0), control["subject"].item(0)
-        if pause == state.DELIVERED:
+        if pause == _DELIVERED:
             self.testbed.network.deliver(subject)
-        elif pause != state.DRAINED:
+        elif pause != _DRAINED:
             yield from self._offload(subject)
         elif source := self.testbed.draining.pop(subject, None):
             source.check_drain()

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
+from splitbed.control.disruptions import BROKER
 from splitbed.control.ownership import MemoryStore, Owner
 from splitbed.twin.timeline import Timeline
 from splitbed.twin.units import Units
 
-_NEWS = frozenset(("dwelling", "interruption_ms", "ended_s"))
+_LAST_FACTS = frozenset(("interruption_ms", "ended_s"))
 
 
 class TwinStore(MemoryStore):
@@ -32,19 +33,21 @@ class TwinStore(MemoryStore):
         return assigned
 
     async def commit(self, migration: str, owners: Mapping[int, Owner]) -> bool:
-        await self.reached()
+        if not self._units.is_up(BROKER):
+            await self.reached()
         return await super().commit(migration, owners)
 
     async def settle(self, migration: str) -> bool:
-        await self.reached()
+        if not self._units.is_up(BROKER):
+            await self.reached()
         return await super().settle(migration)
 
     async def note(self, migration: str, **facts: object) -> None:
-        await self.reached()
-        await super().note(migration, **facts)
-        if not _NEWS.isdisjoint(facts):
+        if not self._units.is_up(BROKER):
+            await self.reached()
+        (known := self._facts[migration]).update(facts)
+        if "dwelling" in facts or ("ended_s" in known and not _LAST_FACTS.isdisjoint(facts)):
             self._on_news(migration)
 
     async def reached(self) -> None:
-        if not self._units.is_up("redis"):
-            await self._timeline.until(lambda: self._units.is_up("redis"))
+        await self._timeline.until(lambda: self._units.is_up(BROKER))

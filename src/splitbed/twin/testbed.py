@@ -1,11 +1,11 @@
 """All that a live run has beside its tasks' way, simulated: the driver of the twin's control plane."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 from splitbed.control.commands import Adopt, Cancel, Command, Migrate
 from splitbed.control.liveness import Liveness
-from splitbed.control.ownership import Facts, Owner
+from splitbed.control.ownership import Facts
 from splitbed.control.plane import ControlPlane
 from splitbed.control.state import ControlState, Migration
 from splitbed.results.migrations import migration_record
@@ -34,7 +34,10 @@ class SimulatedTestbed:
         self.log = timeline.log
         self.units = Units(scenario, timeline, self.overheads, self._on_change)
         self.store = TwinStore(
-            timeline, self.units, self._on_owners, lambda id_: self.controller.look_at(id_)
+            timeline,
+            self.units,
+            lambda owners: self.services.on_owners(owners),
+            lambda id_: self.controller.look_at(id_),
         )
         self.plane = ControlPlane(
             scenario, traces, worlds.conditions, ControlState.at_start(scenario), Liveness(self.real_s), self
@@ -47,7 +50,6 @@ class SimulatedTestbed:
         self.draining: dict[int, TwinSource] = {}
         """By UE: the source that waits for its earlier tasks."""
         self._sources: dict[str, TwinSource] = {}
-        self._moved: set[int] = set()
         self.controller = Controller(self.plane, timeline, self.units, self._on_round)
         self._announced_s = -math.inf
         self.controller.set_up()
@@ -61,12 +63,9 @@ class SimulatedTestbed:
     def start_service(self, unit: str, node: str) -> None:
         self.units.start(unit, "service", node)
 
-    def announce_routes(self) -> None:
+    def announce_routes(self, moved: Iterable[int] = ()) -> None:
         if self.cells.holds.pauses:
-            known = self.plane.owners.by_ue
-            moved = {ue for ue in self._moved if known[ue] == self.services.by_epoch[ue][-1]}
-            self._moved -= moved
-            self.cells.on_routes(self.plane.state.may_commit(), moved)
+            self.cells.on_routes(moved)
 
     async def save(self) -> None:
         """The twin's controller forgets nothing when it is killed."""
@@ -110,12 +109,7 @@ class SimulatedTestbed:
         unit.report.ues += ues
         self.controller.hurry()
 
-    def _on_owners(self, owners: Mapping[int, Owner]) -> None:
-        self.services.on_owners(owners)
-        self._moved.update(ue for ue in owners if self.cells.holds.holds(ue))
-
     def _note_pause(self, migration: str, paused_ms: float) -> None:
-        self._moved.intersection_update([ue for ue in self._moved if self.cells.holds.holds(ue)])
         self.units.spawn(self.units.by_name["ue"], self.store.note(migration, interruption_ms=paused_ms))
 
     def _on_change(self, unit: Unit) -> None:

@@ -92,8 +92,9 @@ class Timeline:
             heapq.heappop(self._agenda)
         return self._agenda[0][0] if self._agenda else math.inf
 
-    def take_action(self) -> None:
-        self._actions.pop(heapq.heappop(self._agenda)[1])()
+    def take_actions(self) -> None:
+        while self.settle() <= self.now_s:
+            self._actions.pop(heapq.heappop(self._agenda)[1])()
 
     async def until(self, condition: Callable[[], object], by_s: float = math.inf) -> bool:
         """For a routine. Whoever makes the condition true must wake it. False if the time comes first."""
@@ -104,4 +105,7 @@ class Timeline:
         return bool(condition())
 
     async def sleep(self, seconds: float) -> None:
-        await self.until(lambda: False, self.now_s + seconds)
+        if seconds > 0:
+            self.at(until_s := self.now_s + seconds, self.running.wake)
+            while self.now_s < until_s:
+                await _next_wake()

@@ -1,5 +1,6 @@
 """Python's handle on the kernel: one or many worlds of a scenario, and what goes in and out of them."""
 
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ Which = int | slice
 
 _OWN_ARRAYS = state.World._fields[:-3]
 _OBSERVED = "cell cpus compute_power_w queued_tasks compute_left_s bits_left cut channel power_w".split()  # noqa: SIM905
+# Python compares and combines its own integers ten times as quickly as numpy's.
+_NEEDS_ROOM, _NEEDS_FLUSH, _NEEDS_TRACE = map(int, (state.NEEDS_ROOM, state.NEEDS_FLUSH, state.NEEDS_TRACE))
 
 
 class Sums(NamedTuple):
@@ -92,7 +95,7 @@ class Worlds:
         ]
         self._ue_numbers = np.arange(scenario.ue_count)
         self._distance_m, self._gain = np.zeros((2, count, scenario.ue_count))
-        self._ended = bytearray()
+        self._ended: deque[Any] = deque()
 
     def begin(self, world: int, seed: int, home_cells: Ints) -> None:
         """Start a world afresh, at time 0."""
@@ -105,7 +108,8 @@ class Worlds:
             self.ues["arrival_limit"][world] = backlog_sizes(self._scenario, seed, len(home_cells))
 
     def order(self, which: Which, orders: Any) -> None:
-        self.control["orders"][which] |= orders
+        given = self.control["orders"]
+        given[which] = given.item(which) | int(orders) if isinstance(which, int) else given[which] | orders
 
     def cover(self, world: int, coverage: Coverage, cell: Ints, present: Bools) -> None:
         """`cell` is the coverage's, less the UEs that are disconnected."""
@@ -143,15 +147,15 @@ class Worlds:
         """Run every world to its `until_s`. Returns False if one paused for a decision or a message."""
         while advance(self.worlds):
             pauses = self.control["pause"].tolist()
-            if state.NEEDS_ROOM in pauses:
+            if _NEEDS_ROOM in pauses:
                 self.worlds = with_room(self.worlds, 2 * self.worlds.tasks.shape[1])
                 self.tasks = _columns(self.worlds.tasks)
-            elif state.NEEDS_FLUSH in pauses:
+            elif _NEEDS_FLUSH in pauses:
                 self._flush()
-            elif state.NEEDS_TRACE not in pauses:
+            elif _NEEDS_TRACE not in pauses:
                 return False
             for world, pause in enumerate(pauses):
-                if pause == state.NEEDS_TRACE:
+                if pause == _NEEDS_TRACE:
                     self._time_crossing(world)
         return True
 
@@ -161,11 +165,15 @@ class Worlds:
         sent_s[world] = self.conditions.rates.finish_s(task["link"] // 2, sent_s[world], size_bytes)
 
     def _flush(self) -> None:
-        self._ended += self.worlds.ended[0, : self.control["ended"][0]].tobytes()
+        self._ended.append(self.worlds.ended[0, : self.control["ended"][0]].view(np.uint8).copy())
         self.control["ended"][0] = 0
 
     def take_ended(self) -> Any:
         """The first world's tasks that have ended since the last call, as `state.TASK` records."""
         self._flush()
-        ended, self._ended = self._ended, bytearray()
-        return np.frombuffer(ended, state.TASK)
+        # Each part is let go of once it is copied, or a long run would need its records' memory twice.
+        ended, at = np.empty(sum(map(len, self._ended)), np.uint8), 0
+        while self._ended:
+            part = self._ended.popleft()
+            ended[at : (at := at + len(part))] = part
+        return ended.view(state.TASK)

@@ -11,6 +11,11 @@ from splitbed.world import draws
 
 # The shadowing map is a square of this many knots a side, and repeats beyond it.
 _KNOTS = 128
+_STRIDES, _CORNERS, _SIDES = (
+    np.array([_KNOTS, 1.0]),
+    np.array([0, 1, _KNOTS, _KNOTS + 1]),
+    np.array([1.0, 0.0]),
+)
 # Nearer than this, the loss formula would turn into an amplifier.
 MIN_DISTANCE_M = 1.0
 
@@ -38,16 +43,21 @@ class _Shadowing:
         self._spacing_m = scenario.radio.shadowing_distance_m
         self._knots_db = rng.normal(0, scenario.radio.shadowing_db, _KNOTS**2)
         self._cell_offsets = rng.choice(_KNOTS**2, len(scenario.edges), replace=False)
+        # A UE stays in one square of the grid for many ticks, so the values at its corners are kept.
+        self._square = np.full(scenario.ue_count, np.nan)
+        self._corners_db = np.zeros((scenario.ue_count, len(_CORNERS), len(scenario.edges)))
 
     def at(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
         whole, part = np.divmod(positions / self._spacing_m, 1.0)
-        corner = (whole @ (_KNOTS, 1)).astype(np.int64)[:, None] + (0, 1, _KNOTS, _KNOTS + 1)
-        x, y = part.T
-        weights = np.stack([(1 - x) * (1 - y), (1 - x) * y, x * (1 - y), x * y], axis=1)
+        square = whole @ _STRIDES
+        if len(moved := (square != self._square).nonzero()[0]):
+            knots = square[moved].astype(np.int64)[:, None, None] + _CORNERS[:, None] + self._cell_offsets
+            self._square, self._corners_db[moved] = square, self._knots_db[knots & (_KNOTS**2 - 1)]
+        sides = np.abs(_SIDES - part[:, :, None])
         # Weights of unit length keep the variance the same between the knots as on them.
-        weights /= np.sqrt((weights**2).sum(axis=1, keepdims=True))
-        knots_db = self._knots_db[(corner[:, :, None] + self._cell_offsets) & (_KNOTS**2 - 1)]
-        return (weights[:, None, :] @ knots_db)[:, 0]
+        sides /= np.hypot(sides[:, :, :1], sides[:, :, 1:])
+        weights = (sides[:, 0, :, None] * sides[:, 1, None, :]).reshape(-1, 1, len(_CORNERS))
+        return (weights @ self._corners_db)[:, 0]
 
 
 class Coverage:

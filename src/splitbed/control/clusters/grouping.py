@@ -47,7 +47,7 @@ def _parts_by_target(cluster: Cluster, tick: Tick, triggers: Triggers) -> list[l
         return [cluster.members]
     parts: dict[int, list[int]] = defaultdict(list)
     for ue in cluster.members:
-        parts[int(triggers.target[ue]) if triggers.level[ue] else _STAYING].append(ue)
+        parts[triggers.target.item(ue) if triggers.level.item(ue) else _STAYING].append(ue)
     # Right after a handover, those who have not triggered are content. Later they are only behind.
     if _STAYING in parts and tick.reached(cluster.handed_over_s + tick.settings.cycle_s):
         behind = parts.pop(_STAYING)
@@ -58,9 +58,12 @@ def _parts_by_target(cluster: Cluster, tick: Tick, triggers: Triggers) -> list[l
 def _companions(roster: Roster, tick: Tick, triggers: Triggers, ue: int) -> list[Cluster]:
     """Other clusters in earshot with the same source, which have this trigger or will within the cycle."""
     settings = tick.settings
-    gap_m = np.abs(tick.position - tick.position[ue])
-    near = ((gap_m <= settings.poor_peer_m) & (roster.home == roster.home[ue])).nonzero()[0]
-    near = near[(roster.head_of[near] == near) & (near != roster.head_of[ue])]
+    near = (roster.home == roster.home.item(ue)).nonzero()[0]
+    gap_m = np.abs(tick.position[near] - tick.position.item(ue))
+    heads = (
+        (gap_m <= settings.poor_peer_m) & (roster.head_of[near] == near) & (near != roster.head_of.item(ue))
+    )
+    near, gap_m = near[heads], gap_m[heads]
     if len(near) == 0:
         return []
     speed_mps = abs(tick.velocity[ue])
@@ -68,7 +71,7 @@ def _companions(roster: Roster, tick: Tick, triggers: Triggers, ue: int) -> list
     same_trigger = np.where(
         triggers.level[near] > 0,
         triggers.target[near] == triggers.target[ue],
-        gap_m[near] < speed_mps * settings.cycle_s,
+        gap_m < speed_mps * settings.cycle_s,
     )
     free = tick.speaking[near] & ~roster.engaged[near]
     return [roster.cluster_with(head) for head in near[alongside & same_trigger & free].tolist()]

@@ -113,10 +113,10 @@ class ClusterProtocol:
         busy_tasks: Ints,
     ) -> MigrationObservation:
         roster, cells = self._roster, self._cells
-        leader = max(cluster.members, key=lambda ue: (triggers.level[ue], triggers.lead_db[ue]))
-        level, target = int(triggers.level[leader]), int(triggers.target[leader])
-        source, cell = int(roster.home[leader]), int(coverage.cell[leader])
-        if roster.asked_target[leader] != target:
+        leader = max(cluster.members, key=lambda ue: (triggers.level.item(ue), triggers.lead_db.item(ue)))
+        level, target = triggers.level.item(leader), triggers.target.item(leader)
+        source, cell = roster.home.item(leader), coverage.cell.item(leader)
+        if roster.asked_target.item(leader) != target:
             roster.log(tick.time_s, "trigger", cluster.id, f"UE {leader} {measurement.CAUSES[level]}")
         for ue in cluster.members:
             roster.asked_level[ue], roster.asked_target[ue] = level, target
@@ -127,7 +127,7 @@ class ClusterProtocol:
         roster.engage(
             cluster, Handshake("asked", source, leader, offered, tick.time_s + self._answer_within_s)
         )
-        position, velocity = complex(tick.position[leader]), complex(tick.velocity[leader])
+        position, velocity = tick.position.item(leader), tick.velocity.item(leader)
         return MigrationObservation(
             time_s=tick.time_s,
             cluster=cluster.id,

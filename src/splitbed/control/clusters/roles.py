@@ -33,7 +33,8 @@ def maintain(roster: Roster, tick: Tick, link_dbm: Floats) -> None:
     if tick.reached(roster.election_s):
         roster.election_s = tick.time_s + tick.settings.election_s
         for cluster in roster.clusters.values():
-            _elect(roster, tick, cluster)
+            if len(cluster.members) > 2:
+                _elect(roster, tick, cluster)
     ue = np.arange(len(roster.home))
     to_head, to_alternate = (_poor_links(tick, peer) for peer in (roster.head_of, roster.alternate_of))
     is_head, is_alternate = roster.head_of == ue, roster.alternate_of == ue
@@ -60,8 +61,6 @@ def _take_over(roster: Roster, tick: Tick) -> None:
 
 
 def _elect(roster: Roster, tick: Tick, cluster: Cluster) -> None:
-    if len(cluster.members) < 3:
-        return
     alternate = next(ue for ue in _ranked(roster, tick, cluster.members) if ue != cluster.head)
     if alternate != cluster.alternate:
         roster.log(tick.time_s, "election", cluster.id, f"UE {alternate} is the alternate")

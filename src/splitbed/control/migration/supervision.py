@@ -170,7 +170,7 @@ class Migrations:
         plane = self._plane
         if any(plane.owners.by_ue[ue] == owner for ue, owner in migration.owners.items()):
             plane.learn_owners(await self._driver.store.owners(migration.owners))
-            self._driver.announce_routes()
+            self._driver.announce_routes(migration.owners)
 
     async def _end(self, migration: Migration, facts: Facts) -> None:
         state, driver = self._state, self._driver
@@ -186,8 +186,10 @@ class Migrations:
         if not request.under_way:
             await self._close(request)
         driver.announce_routes()
-        self._placement.retire(migration.source.node)
-        self._placement.stock(migration.target)
+        if migration.source.service not in self._plane.owners.ues_of:
+            self._placement.retire(migration.source.node)
+        if migration.from_pool:
+            self._placement.stock(migration.target)
 
     async def _close(self, request: Request) -> None:
         plane = self._plane

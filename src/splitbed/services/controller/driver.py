@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
@@ -74,10 +75,16 @@ class LiveDriver:
     def start_service(self, unit: str, node: str) -> None:
         """The runtime asks which services are wanted."""
 
-    def announce_routes(self) -> None:
+    def announce_routes(self, moved: Iterable[int] = ()) -> None:
+        """All of them each time, since a message may be lost."""
         plane = self.plane
         disconnected = np.flatnonzero(plane.protocol.disconnected(self.now_s())).tolist()
-        self.unit.bus.send(EMULATOR, Routes(plane.owners.by_ue, plane.state.may_commit(), disconnected))
+        self.unit.bus.send(
+            EMULATOR,
+            Routes(
+                plane.owners.by_ue, list(filter(plane.state.may_commit, plane.state.migrations)), disconnected
+            ),
+        )
 
     def announce_run_state(self) -> None:
         """After the routes, so that a cell sends a lost task again to its new service."""

@@ -95,6 +95,7 @@ class Progress(_Message):
 class Routes(_Message):
     owners: dict[int, Owner]
     migrations: list[str]
+    """Those that may still commit."""
     disconnected: list[int]
 
 

@@ -96,7 +96,9 @@ class Sender:
 
     def on_routes(self, routes: Routes) -> None:
         moved = self._learn(routes.owners)
-        for migration in self._holds.outdated(routes.migrations, moved, self._unit.clock.now_s()):
+        for migration in self._holds.outdated(
+            routes.migrations.__contains__, moved, self._unit.clock.now_s()
+        ):
             self._end_pause(migration)
 
     def _learn(self, owners: dict[int, Owner]) -> set[int]:
@@ -110,7 +112,7 @@ class Sender:
         return newer
 
     def _end_pause(self, migration: str) -> None:
-        if pause := self._holds.pauses.pop(migration, None):
+        if pause := self._holds.end(migration):
             paused_s = self._unit.clock.now_s() - pause.since_s
             held, self._held = self._held, {}
             for task in held.values():

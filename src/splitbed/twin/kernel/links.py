@@ -7,9 +7,9 @@ from splitbed.twin.kernel.tasks import discard, lose, new_task, wake_at
 
 
 @compiled
-def post(w: World) -> None:
-    """Send the message that Python has left: a notice, or state in pieces."""
-    order, index = w.control.post, new_task(w)
+def post(w: World, number: int) -> None:
+    """Send a message that Python has left: a notice, or state in pieces."""
+    order, index = w.control.posts[number], new_task(w)
     message = w.tasks[index]
     message.number, message.at, message.to, message.link = order[0], order[1], order[2], -1
     message.bytes = min(order[3], order[4])

@@ -7,11 +7,11 @@ from splitbed.twin.kernel.state import (
     ABANDON,
     BEGIN,
     COMPUTING,
+    MOST_POSTS,
     NEEDS_FLUSH,
     NEEDS_ROOM,
     NEEDS_TRACE,
     NOTICE,
-    POST,
     REACHED,
     REFIT,
     RELEASE,
@@ -25,7 +25,7 @@ from splitbed.twin.kernel.state import (
 from splitbed.twin.kernel.tasks import end, wake_at
 
 # No event or order makes more tasks than this.
-SPARE_TASKS = 4
+SPARE_TASKS = 4 + MOST_POSTS
 
 
 @merged
@@ -44,8 +44,9 @@ def _obey(w: World, orders: int) -> None:
     if orders & REFIT:  # Always with a release, so that no task on a link is in the held line.
         workers.refit(w)
         links.refit(w)
-    if orders & POST:
-        links.post(w)
+    for number in range(control.posted):
+        links.post(w, number)
+    control.posted = 0
     if orders & (RESEND | ABANDON):
         for index in range(control.tasks_used + 1):
             step = w.tasks[index].step
@@ -111,7 +112,7 @@ def _run(w: World) -> None:
             control.pause = NEEDS_FLUSH
         elif w.lines[control.asked_line].length:
             workers.follow_decision(w)
-        elif control.orders:
+        elif control.orders or control.posted:
             orders, control.orders = control.orders, 0
             _obey(w, orders)
         elif control.armed and w.heap[1].time_s <= control.until_s:
@@ -120,7 +121,8 @@ def _run(w: World) -> None:
             _ring(w, timer)
         else:
             control.now_s = max(control.now_s, control.until_s)
-            _report(w)
+            if not control.skips_report:
+                _report(w)
             return
 
 

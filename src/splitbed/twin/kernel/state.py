@@ -33,9 +33,10 @@ UP, PAUSED, DEAD = _numbered(3)
 REACHED, NEEDS_ROOM, NEEDS_FLUSH, NEEDS_OFFLOAD, NEEDS_TRACE, DELIVERED, DRAINED = _numbered(7)
 
 # Orders from Python, one bit each, which the loop obeys before it goes on.
-BEGIN, RETUNE, REFIT, RELEASE, RESEND, POST, ABANDON = 1 << _numbered(7)
+BEGIN, RETUNE, REFIT, RELEASE, RESEND, ABANDON = 1 << _numbered(6)
 
 (NO_TASK,) = _numbered(1)
+MOST_POSTS = 8
 
 
 def _record(ints: str = "", floats: str = "", *others: Any) -> np.dtype[np.void]:
@@ -49,7 +50,7 @@ CONTROL = _record(
     # Where each kind of timer and line starts. UE u has timer u and line u.
     "air_0 cpu_0 batch_0 link_0 arrival_0 task_0 held_line free_line asked_line "
     # Shared with Python: `subject` is the task, message token or UE that the loop paused for.
-    "orders abandon_as working broker_up pause subject "
+    "orders abandon_as working broker_up pause subject posted skips_report "
     "armed armings tasks_used ended open_tasks own_decisions",
     "rate_hz slot_s frame_s duration_s give_up_s batch_window_s bandwidth_hz noise_w noise_w_per_hz "
     "least_size most_size least_deadline_s most_deadline_s "
@@ -57,8 +58,8 @@ CONTROL = _record(
     "unpaced_cpus "
     "hop_s dispatch_s decision_s record_s header_bytes "
     "now_s until_s sent_s",
-    # A message to send: token, from, to, bytes, bytes a piece, the UE that leads a copy, wants a receipt.
-    ("post", "i8", 7),
+    # Messages to send: token, from, to, bytes, bytes a piece, the UE that leads a copy, wants a receipt.
+    ("posts", "i8", (MOST_POSTS, 7)),
 )
 
 UE = _record(
