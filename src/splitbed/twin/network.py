@@ -25,7 +25,10 @@ class Network:
 
     def notify(self, source: str, target: str, then: Callable[[], object]) -> None:
         """Send a short notice. Nothing happens if it is lost."""
-        self._post(source, target, then, 0, 0, -1, False)
+        if source == target:
+            then()
+        else:
+            self._post(source, target, then, 0, 0, -1, False)
 
     def copy(
         self, source: str, target: str, size_bytes: int, piece_bytes: int, ue: int, receipt: bool,

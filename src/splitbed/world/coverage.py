@@ -1,5 +1,6 @@
 """What each UE hears of each cell, and which cell it is attached to."""
 
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -25,7 +26,10 @@ def path_gain_db(distance_m: Any, loss_at_1m_db: float, exponent: float) -> Any:
 
 
 def _distances_m(positions: NDArray[np.float64], sites: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.sqrt((positions[:, :1] - sites[:, 0]) ** 2 + (positions[:, 1:] - sites[:, 1]) ** 2)
+    """As complex numbers, which takes half the time."""
+    return np.abs(
+        np.ascontiguousarray(positions, np.float64).view(np.complex128) - sites.view(np.complex128).T
+    )
 
 
 def _sites(scenario: Scenario) -> NDArray[np.float64]:
@@ -48,16 +52,16 @@ class _Shadowing:
         self._corners_db = np.zeros((scenario.ue_count, len(_CORNERS), len(scenario.edges)))
 
     def at(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
-        whole, part = np.divmod(positions / self._spacing_m, 1.0)
-        square = whole @ _STRIDES
+        whole = np.floor(in_knots := positions / self._spacing_m)
+        square, part = whole @ _STRIDES, in_knots - whole
         if len(moved := (square != self._square).nonzero()[0]):
             knots = square[moved].astype(np.int64)[:, None, None] + _CORNERS[:, None] + self._cell_offsets
             self._square, self._corners_db[moved] = square, self._knots_db[knots & (_KNOTS**2 - 1)]
         sides = np.abs(_SIDES - part[:, :, None])
         # Weights of unit length keep the variance the same between the knots as on them.
         sides /= np.hypot(sides[:, :, :1], sides[:, :, 1:])
-        weights = (sides[:, 0, :, None] * sides[:, 1, None, :]).reshape(-1, 1, len(_CORNERS))
-        return (weights @ self._corners_db)[:, 0]
+        weights = (sides[:, 0, :, None] * sides[:, 1, None, :]).reshape(-1, len(_CORNERS))
+        return np.einsum("uk,ukc->uc", weights, self._corners_db)
 
 
 class Coverage:
@@ -94,7 +98,7 @@ class Coverage:
         if self._shadowing:
             gain_db += self._shadowing.at(positions)
         self.gain = np.exp(gain_db * (np.log(10) / 10))
-        self.signal_dbm = gain_db + 10 * np.log10(radio.max_power_w * 1e3)
+        self.signal_dbm = gain_db + 10 * math.log10(radio.max_power_w * 1e3)
         self.in_range = (self.distance_m <= self._range_m) & present[:, None]
         if down_cells is not None and len(down_cells):
             self.in_range[:, list(down_cells)] = False

@@ -17,7 +17,7 @@ from splitbed.control.clusters.tick import Tick
 
 def start_tick(roster: Roster, time_s: float, down: Bools) -> None:
     """A node that fails or returns voids its grants, and nobody waits for the cycle to report again."""
-    if np.array_equal(down, roster.down):
+    if down.tobytes() == roster.down.tobytes():
         return
     roster.down = np.array(down, dtype=bool)
     roster.retry_s[:] = -np.inf
