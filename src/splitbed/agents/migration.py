@@ -16,4 +16,4 @@ class NearestAgent(MigrationAgent):
     def decide(self, observation: MigrationObservation) -> MigrationDecision:
         distance_m = np.where(observation.reachable, observation.distance_m, np.inf)
         target = int(distance_m.argmin())
-        return MigrationDecision(target if np.isfinite(distance_m[target]) else None)
+        return MigrationDecision(target if observation.reachable[target] else None)

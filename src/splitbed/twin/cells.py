@@ -27,22 +27,22 @@ class Cells:
         on_resumed: Callable[[str, float], None],
     ) -> None:
         self._plane, self._timeline, self._worlds, self._on_resumed = plane, timeline, worlds, on_resumed
-        self._units = units
+        self._units, self._holding = units, worlds.ues["holding"][0]
         self.holds = Holds(plane.scenario.time_scale)
 
     def hold(self, migration: str, ues: Collection[int]) -> None:
         self.holds.hold(migration, ues, self._timeline.now_s)
         columns = self._worlds.ues
         for ue in ues:
-            columns["holding"][0, ue] = True
+            self._holding[ue] = True
             columns["holds"][0, ue] += 1
             columns["draining"][0, ue] = columns["unanswered"][0, ue]
 
     def resume(self, migration: str) -> None:
         if pause := self.holds.end(migration):
             for ue in pause.ues:
-                self._worlds.ues["holding"][0, ue] = self.holds.holds(ue)
-            self._worlds.order(0, state.RELEASE)
+                self._holding[ue] = self.holds.holds(ue)
+            self._worlds.release_held()
             self._on_resumed(migration, (self._timeline.now_s - pause.since_s) * 1e3)
 
     def on_routes(self, moved: Iterable[int]) -> None:

@@ -6,7 +6,6 @@ from typing import Literal
 
 from splitbed.control.ownership import Owner, unit_of
 from splitbed.results.records import OwnershipRecord
-from splitbed.twin.kernel import state
 from splitbed.twin.timeline import Timeline
 from splitbed.twin.units import PAUSED, UP, Unit, Units
 from splitbed.twin.worlds import Worlds
@@ -70,7 +69,8 @@ class Services:
         self.expect(unit, ues)
 
     def stop_waiting(self, unit: Unit, ues: Iterable[int]) -> None:
-        self._waiting.difference_update((unit, ue) for ue in ues)
+        for ue in ues:
+            self._waiting.discard((unit, ue))
         self.refresh(ues)
 
     def refresh(self, ues: Iterable[int]) -> None:
@@ -78,10 +78,10 @@ class Services:
         for ue in ues:
             service[ue] = self._health(self._holder[ue], ue)
             forwarder[ue] = self._health(self._forwarder[ue], ue)
-        self._worlds.order(0, state.RELEASE)
+        self._worlds.release_held()
 
     def _health(self, unit: Unit, ue: int) -> int:
-        return max(unit.health, PAUSED if (unit, ue) in self._waiting else UP)
+        return PAUSED if unit.health == UP and (unit, ue) in self._waiting else unit.health
 
     def _log(self, ues: Iterable[int], change: Literal["acquired", "released"]) -> None:
         for ue in ues if self._logged else ():

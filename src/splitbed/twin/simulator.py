@@ -130,7 +130,8 @@ class Twin:
             reached = worlds.advance()
             timeline.now_s = kernel_s.item(0)
             if not reached:
-                yield from self._serve_kernel()
+                if (first_task := self._serve_kernel()) is not None:
+                    yield from self._offload(first_task)
             elif not is_last:
                 continue
             elif action_s <= now_s:
@@ -156,15 +157,17 @@ class Twin:
         self._controller.coordinator.wind_up(at_once=False)
         return not self._plane.state.requests or now_s > last_s + _LONGEST_WIND_UP_S
 
-    def _serve_kernel(self) -> Questions:
+    def _serve_kernel(self) -> int | None:
+        """Returns the first task of a batch, if the kernel has paused for an offload decision."""
         control = self.engine.control
         pause, subject = control["pause"].item(0), control["subject"].item(0)
         if pause == _DELIVERED:
             self.testbed.network.deliver(subject)
         elif pause != _DRAINED:
-            yield from self._offload(subject)
+            return subject
         elif source := self.testbed.draining.pop(subject, None):
             source.check_drain()
+        return None
 
     def _move(self, now_s: float) -> Floats:
         positions, coverage = self._controller.coordinator.locate_ues(now_s), self._plane.coverage

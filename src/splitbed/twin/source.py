@@ -20,7 +20,8 @@ class TwinSource(MigrationSource):
         self._testbed, self._timeline, self._unit = testbed, testbed.timeline, unit
         self._services, self._network, self._columns = testbed.services, testbed.network, testbed.worlds.ues
         self._ues, self._node = list(order.owners), unit.report.node
-        self._first = 0, self._ues[0]
+        self._first, self._results = (0, self._ues[0]), self._columns["recorded"]
+        self._sizes = [testbed.plane.state_bytes[ue] for ue in self._ues]
         owner = order.owners[self._ues[0]]
         self._target_node, self._target = owner.node, self._services.unit(owner.service)
         self._recorded: list[int] | None = None
@@ -55,10 +56,13 @@ class TwinSource(MigrationSource):
         """Python hears only of a round's last piece, and looks up the others when its time is up."""
         timeline, self._has_news = self._timeline, False
         within_s, since_s = within_real_s / timeline.time_scale, timeline.now_s
-        while not await timeline.until(lambda: self._has_news, since_s + within_s):
-            if (copied_s := self._columns["copied_s"].item(self._first)) <= since_s:
+        while not self._has_news:
+            if timeline.now_s < since_s + within_s:
+                await self._routine.wait(since_s + within_s)
+            elif (copied_s := self._columns["copied_s"].item(self._first)) > since_s:
+                since_s = copied_s
+            else:
                 return False
-            since_s = copied_s
         return True
 
     def begin(self) -> bool:
@@ -66,18 +70,13 @@ class TwinSource(MigrationSource):
 
     def dirty_bytes(self) -> int:
         """The expected size of the union of the places that tasks have rewritten since the last round."""
-        sizes = [self._testbed.plane.state_bytes[ue] for ue in self._ues]
         if self._recorded is None:
-            return sum(sizes)
-        rewrite_bytes = self._testbed.plane.scenario.service.rewrite_kb * 1e3
-        tasks = (now - before for now, before in zip(self._results(), self._recorded, strict=True))
-        return round(
-            sum(
-                size * (1 - (1 - min(rewrite_bytes / size, 1)) ** n)
-                for size, n in zip(sizes, tasks, strict=True)
-                if size
-            )
-        )
+            return sum(self._sizes)
+        rewrite_bytes, dirty_bytes = self._testbed.plane.scenario.service.rewrite_kb * 1e3, 0.0
+        for ue, size, before in zip(self._ues, self._sizes, self._recorded, strict=True):
+            if size and (tasks := self._results.item(0, ue) - before):
+                dirty_bytes += size * (1 - (1 - min(rewrite_bytes / size, 1)) ** tasks)
+        return round(dirty_bytes)
 
     async def send_round(self) -> None:
         self._send(receipt=True)
@@ -119,11 +118,9 @@ class TwinSource(MigrationSource):
         await self._timeline.sleep(self._testbed.overheads.migration_s)
         await self.run()
 
-    def _results(self) -> list[int]:
-        return [self._columns["recorded"].item(0, ue) for ue in self._ues]
-
     def _send(self, receipt: bool) -> None:
-        self._round_bytes, self._recorded, self._received = self.dirty_bytes(), self._results(), False
+        self._round_bytes, self._received = self.dirty_bytes(), False
+        self._recorded = [self._results.item(0, ue) for ue in self._ues]
         self.sent_bytes += self._round_bytes
         self._columns["copied_bytes"][self._first] = 0
         self.refresh()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from splitbed.control.commands import Adopt, Cancel, Command, Migrate
+from splitbed.control.disruptions import BROKER
 from splitbed.control.liveness import Liveness
 from splitbed.control.ownership import Facts
 from splitbed.control.plane import ControlPlane
@@ -19,7 +20,7 @@ from splitbed.twin.overheads import Overheads
 from splitbed.twin.services import Services
 from splitbed.twin.source import TwinSource
 from splitbed.twin.store import TwinStore
-from splitbed.twin.timeline import Timeline
+from splitbed.twin.timeline import Timeline, at_once
 from splitbed.twin.units import UP, Unit, Units
 from splitbed.twin.worlds import Worlds
 
@@ -110,7 +111,11 @@ class SimulatedTestbed:
         self.controller.hurry()
 
     def _note_pause(self, migration: str, paused_ms: float) -> None:
-        self.units.spawn(self.units.by_name["ue"], self.store.note(migration, interruption_ms=paused_ms))
+        noting = self.store.note(migration, interruption_ms=paused_ms)
+        if self.units.is_up(BROKER):
+            at_once(noting)
+        else:
+            self.units.spawn(self.units.by_name["ue"], noting)
 
     def _on_change(self, unit: Unit) -> None:
         self.controller.hear(unit)

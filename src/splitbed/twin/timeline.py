@@ -23,11 +23,6 @@ def at_once(work: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError(f"{work} waits")
 
 
-@types.coroutine
-def _next_wake() -> Generator[None, None, None]:
-    yield
-
-
 class Routine:
     """A coroutine that goes on when it is woken, unless it is paused. It checks again what it waits for."""
 
@@ -36,6 +31,16 @@ class Routine:
     ) -> None:
         self._timeline, self._work, self._is_paused = timeline, work, is_paused
         self.ended = False
+        self._alarm, self._alarm_s = -1, math.inf
+
+    @types.coroutine
+    def wait(self, by_s: float = math.inf) -> Generator[None, None, None]:
+        """Until it is woken, at that time or earlier. An alarm that is set for sooner serves again."""
+        timeline = self._timeline
+        if by_s < (self._alarm_s if self._alarm_s > timeline.now_s else math.inf):
+            timeline.cancel(self._alarm)
+            self._alarm, self._alarm_s = timeline.at(by_s, self.wake), by_s
+        yield
 
     def wake(self) -> None:
         self._timeline.soon(self._step)
@@ -51,6 +56,7 @@ class Routine:
                 self._work.send(None)
             except StopIteration:
                 self.ended = True
+                self._timeline.cancel(self._alarm)
 
 
 class Timeline:
@@ -96,16 +102,12 @@ class Timeline:
         while self.settle() <= self.now_s:
             self._actions.pop(heapq.heappop(self._agenda)[1])()
 
-    async def until(self, condition: Callable[[], object], by_s: float = math.inf) -> bool:
-        """For a routine. Whoever makes the condition true must wake it. False if the time comes first."""
-        alarm = self.at(by_s, self.running.wake) if self.now_s < by_s < math.inf else -1
-        while not condition() and self.now_s < by_s:
-            await _next_wake()
-        self.cancel(alarm)
-        return bool(condition())
+    async def until(self, condition: Callable[[], object]) -> None:
+        """For a routine. Whoever makes the condition true must wake it."""
+        while not condition():
+            await self.running.wait()
 
     async def sleep(self, seconds: float) -> None:
-        if seconds > 0:
-            self.at(until_s := self.now_s + seconds, self.running.wake)
-            while self.now_s < until_s:
-                await _next_wake()
+        until_s = self.now_s + seconds
+        while self.now_s < until_s:
+            await self.running.wait(until_s)

@@ -38,7 +38,7 @@ class Units:
         self._timeline, self._overheads, self._on_change = timeline, overheads, on_change
         self._lead_s = RESTART_LEAD_S / scenario.time_scale
         self._outages: list[Outage] = []
-        self.run_started = False
+        self.run_started, self._may_fail = False, bool(scenario.faults)
         fixed = [(name, name, "") for name in ("redis", "controller", "ue")]
         fixed += [(f"agent-{slot}", "agent", "") for slot in SLOTS]
         fixed += [(f"{role}-{n.name}", role, n.name) for n in scenario.nodes for role in ("net", "worker")]
@@ -51,7 +51,8 @@ class Units:
 
     def spawn(self, unit: Unit, work: Coroutine[Any, Any, None]) -> Routine:
         routine = Routine(self._timeline, work, unit.is_paused)
-        unit.routines = [*(other for other in unit.routines if not other.ended), routine]
+        if self._may_fail:
+            unit.routines = [*(other for other in unit.routines if not other.ended), routine]
         routine.wake()
         return routine
 

@@ -86,6 +86,7 @@ class Worlds:
         cpu_0 = blank.control["cpu_0"].item()
         self.busy_tasks: Ints = self.worlds.lines["length"][:, cpu_0 : cpu_0 + len(scenario.nodes)]
         """On each node's CPU."""
+        self._held_tasks = self.worlds.lines["length"][:, blank.control["held_line"].item()]
         self._cell_of_node = np.zeros(len(scenario.nodes), np.int64)
         self._cell_of_node[blank.cell_nodes] = np.arange(len(blank.cell_nodes))
         # numpy copies records field by field, and bytes all at once.
@@ -108,8 +109,12 @@ class Worlds:
             self.ues["arrival_limit"][world] = backlog_sizes(self._scenario, seed, len(home_cells))
 
     def order(self, which: Which, orders: Any) -> None:
-        given = self.control["orders"]
-        given[which] = given.item(which) | int(orders) if isinstance(which, int) else given[which] | orders
+        self.control["orders"][which] |= orders
+
+    def release_held(self) -> None:
+        """Let the first world's tasks that wait for a paused unit try again."""
+        if self._held_tasks.item(0):
+            self.order(0, state.RELEASE)
 
     def cover(self, world: int, coverage: Coverage, cell: Ints, present: Bools) -> None:
         """`cell` is the coverage's, less the UEs that are disconnected."""
@@ -130,7 +135,7 @@ class Worlds:
         ues = self.ues
         open_tasks = ues["submitted"] - ues["completed"] - ues["failed"]
         task_s = ues["closed_s"] + self.control["now_s"][:, None] * open_tasks
-        return Sums(task_s=task_s, **{name: ues[name].copy() for name in Sums._fields if name in ues})
+        return Sums._make(task_s if name == "task_s" else ues[name].copy() for name in Sums._fields)
 
     def exhausted(self) -> Bools:
         """Worlds in which all tasks have ended and no more will come."""

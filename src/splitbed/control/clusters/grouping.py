@@ -4,41 +4,55 @@ from collections import defaultdict
 
 import numpy as np
 
+from splitbed.control.api import Ints
 from splitbed.control.clusters import roles
 from splitbed.control.clusters.measurement import Triggers
 from splitbed.control.clusters.roster import Cluster, Roster
 from splitbed.control.clusters.tick import EPSILON_S, Tick
 
 _STAYING = -1
+_MOST_AT_ONCE = 64
 
 
 def clusters_to_report(roster: Roster, tick: Tick, triggers: Triggers) -> list[Cluster]:
     """Regroup around the UEs that are due to report, and return the clusters that they end up in."""
     news = (triggers.target != roster.asked_target) | (triggers.level > roster.asked_level)
     due = (triggers.level > 0) & ~roster.engaged & (news | (roster.retry_s <= tick.time_s + EPSILON_S))
-    ues: list[int] = due.nonzero()[0].tolist()
+    if not (ues := (due := due.nonzero()[0]).tolist()):
+        return []
     if tick.settings.enabled:
         settled: set[int] = set()
+        companions: dict[int, list[int]] = {}
+        # One that only repeats its last report has had its chance to gather others.
+        long_ago = roster.retry_s[due] + tick.settings.cycle_s <= tick.time_s + EPSILON_S
+        fresh = due[(roster.asked_target[due] != triggers.target[due]) | long_ago]
+        # In parts, since each takes a table of its UEs by all UEs.
+        for start in range(0, len(fresh), _MOST_AT_ONCE):
+            companions |= _companions(roster, tick, triggers, fresh[start : start + _MOST_AT_ONCE])
         for ue in ues:
             if ue not in settled:
-                for cluster in _regroup(roster, tick, triggers, ue, settled):
+                for cluster in _regroup(roster, tick, triggers, ue, companions.get(ue, []), settled):
                     settled.update(cluster.members)
-    return [roster.clusters[id_] for id_ in dict.fromkeys(roster.cluster_of[ues].tolist())]
+    return [roster.clusters[id_] for id_ in dict.fromkeys(roster.cluster_of[due].tolist())]
 
 
-def _regroup(roster: Roster, tick: Tick, triggers: Triggers, ue: int, settled: set[int]) -> list[Cluster]:
+def _regroup(
+    roster: Roster, tick: Tick, triggers: Triggers, ue: int, companions: list[int], settled: set[int]
+) -> list[Cluster]:
     cluster = roster.cluster_with(ue)
     parts = _parts_by_target(cluster, tick, triggers)
     if len(parts) > 1:
         roster.log(tick.time_s, "split_by_target", cluster.id, f"into {len(parts)} subgroups")
         roster.remove(cluster)
         return [roles.form(roster, tick, part) for part in parts]
-    repeated = roster.asked_target[ue] == triggers.target[ue] and not tick.reached(
-        roster.retry_s[ue] + tick.settings.cycle_s
-    )
-    if repeated:
-        return [cluster]
-    others = [other for other in _companions(roster, tick, triggers, ue) if other.head not in settled]
+    others = [
+        other
+        for head in companions
+        if (other := roster.cluster_with(head)).head == head
+        and other is not cluster
+        and head not in settled
+        and other.id not in roster.handshakes
+    ]
     return _merge(roster, tick, ue, [cluster, *others]) if others else [cluster]
 
 
@@ -55,26 +69,26 @@ def _parts_by_target(cluster: Cluster, tick: Tick, triggers: Triggers) -> list[l
     return list(parts.values())
 
 
-def _companions(roster: Roster, tick: Tick, triggers: Triggers, ue: int) -> list[Cluster]:
-    """Other clusters in earshot with the same source, which have this trigger or will within the cycle."""
+def _companions(roster: Roster, tick: Tick, triggers: Triggers, due: Ints) -> dict[int, list[int]]:
+    """For each of these UEs: those in earshot with its source that have its trigger, or will in a cycle."""
     settings = tick.settings
-    near = (roster.home == roster.home.item(ue)).nonzero()[0]
-    gap_m = np.abs(tick.position[near] - tick.position.item(ue))
-    heads = (
-        (gap_m <= settings.poor_peer_m) & (roster.head_of[near] == near) & (near != roster.head_of.item(ue))
-    )
-    near, gap_m = near[heads], gap_m[heads]
-    if len(near) == 0:
-        return []
-    speed_mps = abs(tick.velocity[ue])
-    alongside = np.abs(tick.velocity[near] - tick.velocity[ue]) <= speed_mps / 2
+    row, other = (roster.home[due, None] == roster.home).nonzero()
+    ue = due[row]
+    gap_m = np.abs(tick.position[other] - tick.position[ue])
+    near = (gap_m <= settings.poor_peer_m).nonzero()[0]
+    ue, other, gap_m = ue[near], other[near], gap_m[near]
+    speed_mps = np.abs(velocity := tick.velocity[ue])
+    alongside = np.abs(tick.velocity[other] - velocity) <= speed_mps / 2
     same_trigger = np.where(
-        triggers.level[near] > 0,
-        triggers.target[near] == triggers.target[ue],
+        triggers.level[other] > 0,
+        triggers.target[other] == triggers.target[ue],
         gap_m < speed_mps * settings.cycle_s,
     )
-    free = tick.speaking[near] & ~roster.engaged[near]
-    return [roster.cluster_with(head) for head in near[alongside & same_trigger & free].tolist()]
+    found = alongside & same_trigger & tick.speaking[other]
+    companions = defaultdict(list)
+    for own, companion in zip(ue[found].tolist(), other[found].tolist(), strict=True):
+        companions[own].append(companion)
+    return companions
 
 
 def _merge(roster: Roster, tick: Tick, first: int, clusters: list[Cluster]) -> list[Cluster]:

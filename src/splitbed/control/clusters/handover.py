@@ -65,8 +65,8 @@ def _admit(roster: Roster, tick: Tick, heard_dbm: Floats, cluster: Cluster, hand
         roster.release(cluster)
         return
     roster.log(tick.time_s, "admission", cluster.id, f"cell {target} reserves room for {size} UEs")
-    leader_dbm = heard_dbm[handshake.leader]
-    handshake.lead_db = min(float(leader_dbm[target] - leader_dbm[source]), tick.settings.margin_db)
+    lead_db = heard_dbm.item(handshake.leader, target) - heard_dbm.item(handshake.leader, source)
+    handshake.lead_db = min(lead_db, tick.settings.margin_db)
     handshake.arrived = {handshake.leader}
     handshake.covered = {ue for ue in cluster.members if tick.heard[ue, source]}
     _note_arrivals(tick, heard_dbm, cluster, handshake)
@@ -103,7 +103,7 @@ def _gather(roster: Roster, tick: Tick, heard_dbm: Floats, cluster: Cluster, han
 def _at_the_edge(roster: Roster, tick: Tick, handshake: Handshake) -> bool:
     """Whether waiting one more tick would take an early member out of the source's range."""
     settings, source = tick.settings, handshake.source
-    queue_s = max(float(roster.signalling_until_s[handshake.target]) - tick.time_s, 0.0)
+    queue_s = max(roster.signalling_until_s.item(handshake.target) - tick.time_s, 0.0)
     ahead_s = queue_s + settings.signalling_ms / 1e3 + 2 * settings.slot_s
     centre, range_m = tick.cells.position[source], tick.cells.range_m[source]
     return any(
@@ -131,7 +131,7 @@ def _switch_fully(roster: Roster, tick: Tick, cluster: Cluster, handshake: Hands
 def _signal(roster: Roster, tick: Tick, cluster: Cluster, handshake: Handshake, start_s: float) -> None:
     busy_ms = tick.settings.signalling_ms + tick.settings.forwarding_ms * len(cluster.members)
     handshake.stage = "signalling"
-    handshake.due_s = max(start_s, float(roster.signalling_until_s[handshake.target])) + busy_ms / 1e3
+    handshake.due_s = max(start_s, roster.signalling_until_s.item(handshake.target)) + busy_ms / 1e3
     roster.signalling_until_s[handshake.target] = handshake.due_s
 
 

@@ -32,10 +32,13 @@ class Triggers:
 
 def set_up(roster: Roster, time_s: float, cluster: int, ues: list[int], cell: int) -> None:
     """A new station takes these UEs: they measure against it, and what they counted before is void."""
-    roster.home[ues] = cell
-    roster.better_slots[ues] = 0
-    roster.asked_target[ues] = -1
-    roster.retry_s[ues] = -np.inf
+    for ue in ues:
+        roster.home[ue], roster.better_slots[ue], roster.asked_target[ue], roster.retry_s[ue] = (
+            cell,
+            0,
+            -1,
+            -np.inf,
+        )
     roster.log(time_s, "setup", cluster, f"{len(ues)} UEs now report to cell {cell}")
 
 

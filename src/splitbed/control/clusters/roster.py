@@ -161,7 +161,7 @@ class Roster(msgspec.Struct):
         self.events.append(Event(time_s, mechanism, cluster, detail))
 
     def cluster_with(self, ue: int) -> Cluster:
-        return self.clusters[int(self.cluster_of[ue])]
+        return self.clusters[self.cluster_of.item(ue)]
 
     def add(self, members: Sequence[int], head: int, alternate: int | None) -> Cluster:
         cluster = Cluster(self.next_cluster, sorted(members), head)

@@ -56,8 +56,8 @@ class Cells:
 
     def time_to_edge_s(self, cell: int, position: complex, velocity: complex) -> float:
         """Until a straight course leaves the cell's range: zero outside it, infinite at rest."""
-        offset = position - complex(self.position[cell])
-        room = float(self.range_m[cell]) ** 2 - abs(offset) ** 2
+        offset = position - self.position.item(cell)
+        room = self.range_m.item(cell) ** 2 - abs(offset) ** 2
         if room <= 0:
             return 0.0
         speed_squared = abs(velocity) ** 2
