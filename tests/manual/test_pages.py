@@ -4,6 +4,7 @@ Every `splitbed` command must parse. Each page's commands and Python blocks also
 with `my.yaml` and `photos/`, except a block that follows a comment `<!-- not run: REASON -->`.
 """
 
+import ast
 import inspect
 import os
 import re
@@ -23,6 +24,7 @@ from splitbed.dnn.images import PHOTOS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = [*sorted(ROOT.glob("agents/*.py")), *sorted(ROOT.glob("src/splitbed/agents/templates/*.py"))]
 BLOCK = re.compile(
     r"(?P<skip><!-- not run: .+ -->\n+)?^```(?P<language>\w*)\n(?P<text>(?s:.*?))^```", re.MULTILINE
 )
@@ -68,6 +70,20 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("path", [*PAGES, *EXAMPLES], ids=lambda path: path.name)
+def test_examples_import_only_the_public_api(path):
+    blocks = [block["text"] for block in BLOCK.finditer(path.read_text()) if block["language"] == "python"]
+    for node in ast.walk(ast.parse(path.read_text() if path.suffix == ".py" else "\n".join(blocks))):
+        if isinstance(node, ast.Import):
+            used = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            used = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            used = [ast.unparse(node)] if isinstance(node, ast.Attribute) else []
+        for name in (name for name in used if name.startswith("splitbed.")):
+            assert name.split(".")[1] in [*dir(splitbed), "*"], name
 
 
 def test_the_reference_has_every_public_name():
