@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 import rig
 from hop_baselines import celery_chain_ms, raw_tcp_ms
+from hop_profile import bare_wake_up_ms, unit_counters
 
 from splitbed.dnn.engine import Engine
 from splitbed.results.records import STAGES
@@ -60,11 +61,21 @@ def split_and_whole(bed: RunningTestbed) -> tuple[pd.DataFrame, float]:
     return pd.concat(rounds), statistics.median(whole_s) * 1e3
 
 
+def profile(bed: RunningTestbed) -> pd.DataFrame:
+    """What one task adds to each role's counters, over what an idle testbed does in the same time."""
+    before, start_s = unit_counters(), time.monotonic()
+    rig.send_tasks(bed, TASKS)
+    busy, took_s = unit_counters(), time.monotonic() - start_s
+    time.sleep(took_s)
+    return ((busy - before) - (unit_counters() - busy)) / TASKS
+
+
 def main() -> None:
     options = rig.arguments(__doc__).parse_args()
     with rig.testbed(scenario("resnet18"), options) as bed:
         hops = hops_ms(bed, "layer4", "input", "maxpool")
         split, whole_ms = split_and_whole(bed)
+        by_role = profile(bed) if options.runtime == "local" else None
     with rig.testbed(scenario(f"{HERE}/hop_model.py:factory"), options) as bed:
         hops |= hops_ms(bed, "small", "large", "larger")
     sizes = sorted(hops)
@@ -85,6 +96,9 @@ def main() -> None:
         [{"split_ms": split_ms, "one_process_ms": whole_ms, "added_ms": split_ms - whole_ms}],
     )
     rig.show("Its median stages", [split[list(STAGES)].median().to_dict()])
+    if by_role is not None:
+        rig.show("One such task, with its layers and its upload", by_role.reset_index().to_dict("records"))
+        print(f"A bare wake-up takes {bare_wake_up_ms():.3f} ms.")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from splitbed.twin.timeline import at_once
 
 PORT = 6379
 _TIMEOUT_S = 2.0
-_CELERY_S = 0.001
+_CELERY_S = 0.0007
 
 
 class Data(MemoryStore):
@@ -154,6 +154,7 @@ class JobConsumer(asyncio.Protocol):
     def __init__(self, process, queue, on_job, on_connected):
         self._process, self._queue, self._on_job, self._on_connected = process, queue, on_job, on_connected
         self._listening, self._lost = asyncio.Event(), asyncio.Event()
+        self._free_s = process.time()
 
     async def start(self):
         self._task = asyncio.create_task(self._stay_connected())
@@ -177,4 +178,5 @@ class JobConsumer(asyncio.Protocol):
         self._reader.feed(data)
         while reply := self._reader.gets():
             (job,), _, _ = msgspec.json.decode(msgspec.json.decode(reply[0])["body"])
-            self._process.call_later(_CELERY_S, self._on_job, msgspec.convert(job, Job))
+            self._free_s = max(self._free_s, self._process.time()) + _CELERY_S
+            self._process.call_at(self._free_s, self._on_job, msgspec.convert(job, Job))

@@ -8,8 +8,9 @@ import hmac
 import socket
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import cast
+
+from msgspec import Struct
 
 Buffer = bytes | bytearray | memoryview
 
@@ -41,8 +42,7 @@ def pack(destination: str, header: bytes, payload: Buffer = b"", yields: bool = 
     return b"".join((_PREFIX.pack(size, len(address), len(header), yields, 0.0), address, header, payload))
 
 
-@dataclass(frozen=True, slots=True)
-class Frame:
+class Frame(Struct, frozen=True):
     data: bytearray
     destination: str
     """NODE/ENDPOINT."""

@@ -12,6 +12,9 @@ from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import CONTROLLER, Load, OffloadAnswer, OffloadRequest
 from splitbed.services.transport.packets import Plan
 
+# A decision that is older when its job comes is made again.
+_FRESH_S = 0.05
+
 _UNANSWERED = Counter("splitbed_worker_unanswered_batches", "Batches kept because the controller was silent")
 
 
@@ -31,12 +34,23 @@ class Batcher:
         self._unit, self._load, self._loop = unit, load, asyncio.get_running_loop()
         self._gathering: dict[int, list[_Waiting]] = {}
         self._closes_s = 0.0
+        self._ahead: tuple[str, float, asyncio.Future[Planned]] | None = None
         self._asked: dict[int, tuple[OffloadRequest, list[_Waiting], asyncio.TimerHandle]] = {}
         self._numbers = itertools.count()
 
-    def plan(self, first_cut: int, idle: bool) -> asyncio.Future[Planned]:
+    def ask_ahead(self, task_id: str, first_cut: int) -> None:
+        """A tensor has found its node idle, so its decision can be made while its job is still in Celery."""
+        unit = self._unit
+        if self._ahead is None and unit.bus.connected and not unit.run_state.disruptions.outages:
+            self._ahead = task_id, unit.clock.real_s(), self.plan(task_id, first_cut, idle=True)
+
+    def plan(self, task_id: str, first_cut: int, idle: bool) -> asyncio.Future[Planned]:
         """A task that finds its node idle waits for no others."""
         clock, planned = self._unit.clock, self._loop.create_future()
+        # Jobs come in their tensors' order, so if this is another's, that one's was lost.
+        ahead, self._ahead = self._ahead, None
+        if ahead and ahead[0] == task_id and clock.real_s() - ahead[1] < _FRESH_S:
+            return ahead[2]
         if idle:
             self._ask(first_cut, [_Waiting(planned, 0.0)])
             return planned

@@ -37,7 +37,8 @@ class Pairing:
         else:
             _add(self._jobs, (job.task_id, job.cut, job.attempt), job, self._most_jobs)
 
-    def add_tensor(self, header: Tensor, tensor: memoryview) -> None:
+    def add_tensor(self, header: Tensor, tensor: memoryview) -> bool:
+        """Whether its job was here already."""
         key = header.task_id, header.cut
         if (job := self._jobs.pop((*key, header.attempt), None)) is not None:
             self._tensors.pop(key, None)
@@ -45,3 +46,4 @@ class Pairing:
         elif key not in self._tensors or self._tensors[key][0].attempt < header.attempt:
             for pushed_out, _ in _add(self._tensors, key, (header, tensor), self._most_tensors):
                 self._on_overflow(pushed_out)
+        return job is not None

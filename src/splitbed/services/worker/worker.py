@@ -12,7 +12,7 @@ from splitbed.scenario.traces import load_traces
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.jobs import send_job
 from splitbed.services.transport.messages import CONTROLLER, Load, Message, OffloadAnswer, RunState
-from splitbed.services.transport.packets import WORKER, Job, Packet, Plan, Result, Tensor, Trip
+from splitbed.services.transport.packets import WORKER, Job, Packet, Plan, Result, Task, Tensor, Trip
 from splitbed.services.transport.wire import Buffer
 from splitbed.services.worker.batching import Batcher, Planned
 from splitbed.services.worker.copies import Copies, Visit
@@ -70,8 +70,10 @@ class Worker(Unit):
         self._batcher.ask_again()
 
     def on_packet(self, packet: Packet, payload: memoryview, node: str) -> None:
-        if isinstance(packet, Tensor):
-            self._pairing.add_tensor(packet, payload)
+        if isinstance(packet, Tensor) and not self._pairing.add_tensor(packet, payload):
+            first_here = isinstance(packet, Task) and packet.attempt == 1
+            if first_here and not self._admitted:
+                self._batcher.ask_ahead(packet.task_id, packet.cut)
 
     def _refuse(self, task: Tensor) -> None:
         _REFUSED.inc()
@@ -83,7 +85,11 @@ class Worker(Unit):
         elif self._admitted >= self.scenario.workload.queue_limit:
             self._refuse(task)
         else:
-            planned = self._batcher.plan(job.cut, idle=not self._admitted) if job.plan is None else None
+            planned = (
+                self._batcher.plan(job.task_id, job.cut, idle=not self._admitted)
+                if job.plan is None
+                else None
+            )
             self._admitted += 1
             self.spawn(self._serve(self._copies.enter(job, task.trip, self.clock.now_s()), tensor, planned))
 

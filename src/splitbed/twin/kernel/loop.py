@@ -40,7 +40,7 @@ def _obey(w: World, orders: int) -> None:
             devices.start_next(w, ue)
     if orders & RELEASE:
         while w.lines[control.held_line].length:
-            wake_at(w, pop(w.tasks, w.lines[control.held_line]), control.now_s)
+            workers.release(w, pop(w.tasks, w.lines[control.held_line]))
     if orders & REFIT:  # Always with a release, so that no task on a link is in the held line.
         workers.refit(w)
         links.refit(w)

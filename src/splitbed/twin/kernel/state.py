@@ -97,7 +97,9 @@ TASK = _record(
     ("stage_s", "f8", len(STAGES)),
 )
 
-NODE = _record("is_edge is_cloud health worker", "cpus speed total_share work_s since_s deciding_until_s")
+NODE = _record(
+    "is_edge is_cloud health worker", "cpus speed total_share work_s since_s deciding_until_s last_job_s"
+)
 LINK = _record("to up broken traced", "rate_bps delay_s free_s")
 CUT = _record(
     "ratio_count", "time_s device_s bytes encode_s decode_s power_w", ("size_ratios", "f8", MOST_SIZE_RATIOS)

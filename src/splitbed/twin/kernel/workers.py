@@ -16,11 +16,22 @@ from splitbed.twin.kernel.state import (
     RUNNING,
     TO_NODE,
     TO_RECORD,
+    TO_WORKER,
     UP,
     World,
 )
 from splitbed.twin.kernel.tasks import bytes_at, end, lap, lose, wake_at
 from splitbed.world.cpu import job_speed
+
+
+@compiled
+def release(w: World, index: int) -> None:
+    """Let a held task try again. A worker takes a backlog of jobs from Celery one by one."""
+    control, task = w.control, w.tasks[index]
+    node, time_s = w.nodes[task.at], control.now_s
+    if task.step == TO_WORKER and node.worker == UP and control.broker_up:
+        time_s = node.last_job_s = max(time_s, node.last_job_s + control.dispatch_s / 2)
+    wake_at(w, index, time_s)
 
 
 @compiled
