@@ -23,7 +23,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Live tests mostly wait. A file stays in one process, since its tests share testbeds and trained models.
 TWO_AT_ONCE := --numprocesses=2 --dist=loadfile
 
-.PHONY: help setup setup-run demo test lint test-slow test-docker image compose load
+.PHONY: help setup setup-run demo test lint test-slow soak test-docker image compose load
 
 help: ## List these targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /|/' | awk -F'|' '{printf "%-13s %s\n", $$1, $$2}'
@@ -46,6 +46,9 @@ lint: setup
 
 test-slow: setup ## Run the long tests, and those that need Chromium
 	$(BIN)/pytest $(TWO_AT_ONCE) -m '(slow or browser) and not docker and not kind'
+
+soak: setup ## Migrate the real units 10,000 times under faults, in virtual time
+	PYTHONPATH=tests:benchmarks $(BIN)/python -m virtual.soak 10000
 
 test-docker: setup ## Test the docker runtime and Compose, after `make image`
 	SPLITBED_IMAGE=$(IMAGE) $(BIN)/pytest -m docker

@@ -1,6 +1,6 @@
 """Migrates the real units under overlapping faults until enough migrations have passed the history checker.
 
-PYTHONPATH=tests:benchmarks python -m virtual.soak MIGRATIONS [FIRST_SEED]
+Its arguments are the number of migrations and, if not 0, the first seed. `make soak` runs it.
 """
 
 import sys

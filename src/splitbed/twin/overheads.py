@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from splitbed.world.links import HEADER_BYTES
 
 # How long each role takes to start, against a worker. The others load no model and no Celery.
-_START_PARTS = {"worker": 1.0, "controller": 0.9, "agent": 0.6, "net": 0.6, "service": 0.55, "redis": 0.0}
+_START_PARTS = {"worker": 1.0, "controller": 0.9, "agent": 0.6, "net": 0.6, "service": 0.65, "redis": 0.0}
 
 
 @dataclass(frozen=True)

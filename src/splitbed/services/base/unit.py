@@ -1,7 +1,6 @@
 """What all units share: identity, clock, bus, store, records, heartbeats and a way onto the network."""
 
 import asyncio
-import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Coroutine
@@ -67,8 +66,8 @@ class Unit:
         self._regained: Counter[str] = Counter()
         self._attachments: dict[str, Dialer] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._started = self._knows_time = False
-        self._clock_answered = asyncio.Event()
+        self._started = False
+        self._clock_answers = 0
         self._beat_at_s: float | None = None
         self._exit: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -98,6 +97,10 @@ class Unit:
         down = self.run_state.disruptions.down
         connected = all(dialer.connected for node, dialer in self._attachments.items() if node not in down)
         return self._started and self._knows_time and connected
+
+    @property
+    def _knows_time(self) -> bool:
+        return self.role == "ue" or self._clock_answers >= _FIRST_CLOCK_QUESTIONS
 
     @property
     def hears_controller(self) -> bool:
@@ -201,7 +204,7 @@ class Unit:
             if run_state.origin_s is None:
                 return run_state
             while not self._knows_time:
-                await asyncio.sleep(_FIRST_CLOCK_QUESTION_S / 10)
+                await asyncio.sleep(_FIRST_CLOCK_QUESTION_S / 50)
             self.clock.origin_s = run_state.origin_s
             unit, node, outages = self.settings.unit, self.settings.node, run_state.disruptions.outages
             ends_s = [
@@ -212,20 +215,12 @@ class Unit:
             await self.clock.sleep_until(max(ends_s))
 
     async def _keep_time_forever(self) -> None:
-        if self.role == "ue":
-            self._knows_time = True
-            return
-        answers = 0
-        while True:
-            self._clock_answered.clear()
-            self.bus.send(EMULATOR, ClockQuestion(self.identity, self.clock.real_s()))
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_FIRST_CLOCK_QUESTION_S):
-                    await self._clock_answered.wait()
-                answers += 1
-            self._knows_time = answers >= _FIRST_CLOCK_QUESTIONS
-            if self._knows_time:
-                await asyncio.sleep(_CLOCK_QUESTION_S)
+        while self.role != "ue":
+            self._ask_time()
+            await asyncio.sleep(_CLOCK_QUESTION_S if self._knows_time else _FIRST_CLOCK_QUESTION_S)
+
+    def _ask_time(self) -> None:
+        self.bus.send(EMULATOR, ClockQuestion(self.identity, self.clock.real_s()))
 
     def _is_healthy(self) -> bool:
         return self._beat_at_s is None or self.clock.real_s() - self._beat_at_s < _STUCK_AFTER_S
@@ -251,12 +246,16 @@ class Unit:
     def _on_bus_connected(self) -> None:
         self._heard_controller_s, self._awaits_controller = self.clock.real_s(), True
         self._count_bus_connection()
+        if not self._knows_time:
+            self._ask_time()
 
     def _receive(self, message: Message) -> None:
         if isinstance(message, ClockAnswer):
             self.clock.offset.add(message.asked_s, message.reference_s, self.clock.real_s())
             _OFFSET.set(self.clock.offset.value_s)
-            self._clock_answered.set()
+            self._clock_answers += 1
+            if not self._knows_time:
+                self._ask_time()
         elif isinstance(message, ClockQuestion):
             self.bus.send(message.asker, ClockAnswer(message.asked_s, self.clock.real_s()))
         elif not self._started:
