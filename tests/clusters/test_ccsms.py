@@ -29,8 +29,12 @@ def run(agent, scenario, profile):
 
 
 def test_ccsms_costs_less_than_the_rules_when_servers_are_busy():
-    setting = load_setting("ccsms", {"seed": 1001})
-    cost = {agent: run(agent, *setting).cost_per_task(PRICES) for agent in ("ccsms", "nearest", "never")}
+    """On average: in about one world in three, `nearest` does as well."""
+    settings = [load_setting("ccsms", {"seed": seed}) for seed in range(1001, 1005)]
+    cost = {
+        agent: sum(run(agent, *setting).cost_per_task(PRICES) for setting in settings)
+        for agent in ("ccsms", "nearest", "never")
+    }
     assert cost["ccsms"] < min(cost["nearest"], cost["never"])
 
 

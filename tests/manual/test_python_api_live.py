@@ -21,7 +21,9 @@ def nothing_is_left_running(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     before = set(psutil.Process().children(recursive=True))
     yield
-    assert set(psutil.Process().children(recursive=True)) <= before
+    # Once a test has called the command's `main`, this process inherits orphans, and nobody reaps them.
+    started = set(psutil.Process().children(recursive=True)) - before
+    assert {process.status() for process in started} <= {psutil.STATUS_ZOMBIE}
 
 
 def test_a_testbed_is_steered_and_drains_on_leaving(tmp_path, monkeypatch):

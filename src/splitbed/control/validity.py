@@ -30,7 +30,10 @@ class HostDelays(Struct):
         self.delay_s += delay_s
         self.latency_s += latency_real_s
 
-    def problems(self) -> list[str]:
+    def problems(self, completed: int) -> list[str]:
+        """Tasks that met a fault are not counted here, and one or two others say little of the run."""
+        if self.tasks <= _TOLERATED_COUNT < completed:
+            return []
         if self.delayed > max(_TOLERATED_COUNT, _TOLERATED_PART * self.tasks):
             found = f"it noticeably delayed {self.delayed / self.tasks:.0%} of the tasks"
         elif self.delay_s > max(_NOTICEABLE_MEAN_S * self.tasks, _NOTICEABLE_PART * self.latency_s):

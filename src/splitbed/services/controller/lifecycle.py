@@ -30,7 +30,8 @@ class Lifecycle:
             self._saved.host_load.add(heartbeat.unit, heartbeat.lag_s, heartbeat.cpu_busy)
 
     def invalid_because(self) -> list[str]:
-        return self._saved.broken + self.progress.host_delays.problems() + self._saved.host_load.problems()
+        delays = self.progress.host_delays.problems(self.progress.completed)
+        return self._saved.broken + delays + self._saved.host_load.problems()
 
     def length_s(self) -> float:
         planned_s = math.inf if self._driver.unit.settings.endless else self._plane.scenario.duration_s
