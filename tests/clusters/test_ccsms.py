@@ -129,4 +129,4 @@ def test_the_quick_reproduction_writes_every_experiment_and_scheme(tmp_path):
     assert table["scheme"].nunique() == 10
     assert np.isfinite(table["mean"]).all()
     saved = table[table["experiment"] == "ccsms_saves"].set_index("scheme")["mean"]
-    assert min(saved["Greedy-SP"], saved["never"]) > 0
+    assert min(saved["Greedy-SP, no clusters"], saved["never"]) > 0

@@ -223,6 +223,19 @@ def errors_under_faults(seeds):
     return errors
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(211, id="a controller that is back makes up its slot"),
+        pytest.param(226, id="a last round that has left arrives though its source is paused"),
+        pytest.param(229, id="UEs leave a dead cell between slots"),
+        pytest.param(238, id="tasks that wait on their way to a dead service are sent again"),
+    ],
+)
+def test_the_twin_meets_a_coincidence_of_faults_as_the_units_do(seed):
+    assert errors_under_faults([seed]) < [0.15]
+
+
 def test_the_twin_follows_the_units_through_overlapping_faults():
     assert np.median(errors_under_faults(range(200, 203))) < 0.1
 

@@ -59,4 +59,4 @@ def test_a_switch_that_skips_the_last_pages_is_caught(monkeypatch):
 @pytest.mark.slow
 def test_losses_that_are_never_announced_are_caught(monkeypatch):
     monkeypatch.setattr(LossWatch, "survey", lambda *_: None)
-    assert any("gave_up" in problem for problem in problems_of(soak(1, 20)))
+    assert any("gave_up" in problem for problem in problems_of(soak(2, 20)))

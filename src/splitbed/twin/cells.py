@@ -52,6 +52,7 @@ class Cells:
     def on_losses(self, losses: Sequence[Loss], owners_since: Callable[[int, float], list[Owner]]) -> None:
         """The twin makes no copies. It starts a task again if that is lost, or a copy would overtake it."""
         plane, tasks = self._plane, {name: column[0] for name, column in self._worlds.tasks.items()}
+        forwarders = self._worlds.ues["forwarder"][0]
         for index in np.flatnonzero((tasks["step"] > state.AT_CELL) & (tasks["step"] <= state.LOST)).tolist():
             ue, sent_s, cell, step, at = (
                 tasks[name].item(index) for name in ("ue", "sent_s", "cell", "step", "at")
@@ -62,12 +63,15 @@ class Cells:
             ):
                 continue
             home = self._worlds.ues["home"].item(0, ue)
+            bound_for = tasks["to" if step == state.TO_SERVICE else "home"][index]
             running = step == state.RUNNING
             stuck = self._worlds.nodes["worker"][0, at] != state.UP if running else tasks["held"][index]
             if step == state.LOST or (stuck and at != home and self._is_open(ue, cell, owners[-1])):
                 tasks["step"][index] = state.TO_RESEND
             elif running and at != tasks["home"][index]:
                 tasks["home"][index] = home  # The worker drops the copy, but answers as the copy asks.
+            elif step != state.TO_CELL and bound_for != home and forwarders[ue] == state.DEAD:
+                tasks["step"][index] = state.TO_RESEND  # It is yet to be lost, and no later notice comes.
         self._worlds.order(0, state.REFIT | state.RELEASE | state.RESEND)
 
     def _is_open(self, ue: int, last_cell: int, owner: Owner) -> bool:

@@ -70,6 +70,7 @@ class Twin:
         self._disconnected = self.protocol.disconnected(0.0)
         self._busy_tasks = self.engine.busy_tasks[0]
         self._decision_s = testbed.overheads.decision_s
+        self._missed_tick_s: float | None = None
 
     @property
     def now_s(self) -> float:
@@ -120,9 +121,17 @@ class Twin:
         worlds.advance()
         # As live, the first decision is made before any fault can strike.
         yield from self._frame(0.0)
-        ticks, frames = 0, 1
+        ticks, frames, conditions, controller = 0, 1, self._plane.conditions, self._controller
+        covered = conditions.version
         while True:
             action_s = timeline.settle()
+            # As live, UEs leave a dead cell at once, and a controller that is back makes up its last slot.
+            if covered != conditions.version:
+                covered = conditions.version
+                self._move(timeline.now_s)
+            if self._missed_tick_s is not None and controller.is_up:
+                yield from self._tick(self._missed_tick_s)
+                continue
             tick_s = ticks * self._tick_s if self._tick_s < math.inf else math.inf
             is_last = not network.hand_to_kernel()
             until_s[0] = now_s = min(tick_s, frames * frame_s, action_s) if is_last else timeline.now_s
@@ -186,6 +195,7 @@ class Twin:
     def _tick(self, now_s: float) -> Questions:
         controller, positions = self._controller, self._move(now_s)
         self._log_positions(now_s)
+        self._missed_tick_s = None if controller.is_up else now_s
         if controller.is_up and now_s < self.scenario.duration_s - _SAME_TIME_S:
             busy_tasks = self._busy_tasks[self.engine.worlds.cell_nodes]
             for seen in controller.coordinator.step_clusters(now_s, positions, busy_tasks):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from splitbed.control.commands import Migrate
 from splitbed.control.filler import PAGE_BYTES
 from splitbed.control.migration.source import MigrationSource
-from splitbed.twin.units import DEAD, Unit
+from splitbed.twin.units import DEAD, UP, Unit
 
 if TYPE_CHECKING:
     from splitbed.twin.testbed import SimulatedTestbed
@@ -41,9 +41,11 @@ class TwinSource(MigrationSource):
             self.tell(drained=True)
 
     def refresh(self) -> None:
-        """The copy stalls while either end is paused, and breaks off if one is dead."""
+        """The copy stalls while an end that it still needs is paused, and breaks off if that is dead."""
+        awaited_bytes = self._round_bytes - self._columns["copied_bytes"].item(self._first)
+        all_sent = awaited_bytes <= self.plan.window * self.plan.piece_pages * PAGE_BYTES
         self._columns["copy_health"][self._first] = max(
-            self._unit.health, self._target.health if self._target else DEAD
+            UP if all_sent else self._unit.health, self._target.health if self._target else DEAD
         )
 
     def now_s(self) -> float:

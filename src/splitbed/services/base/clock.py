@@ -59,8 +59,8 @@ class Clock:
         """Act at each multiple of the period, skipping those that the host slept through."""
         number = 0
         while True:
-            number = max(number, int(self.now_s() / period_s))
             await self.sleep_until(number * period_s)
+            number = max(number, int(self.now_s() / period_s))
             act(number * period_s)
             number += 1
 
