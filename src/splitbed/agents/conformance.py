@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from splitbed.agents.loading import AnyAgent, describe_failure, find_agent, make_agent
+from splitbed.agents.loading import AnyAgent, find_agent, make_agent
 from splitbed.agents.samples import Samples
 from splitbed.control.api import Decision, Observation
 from splitbed.control.checks import BadDecision, checked
+from splitbed.plugins.loading import describe_failure
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.world.profile import Profile
 

@@ -3,25 +3,20 @@
 import difflib
 import inspect
 import pkgutil
-import re
-import traceback
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from splitbed.agents import private_modules
 from splitbed.agents.registry import BUILT_IN, installed
 from splitbed.control.api import Agent, Context
 from splitbed.errors import InputError
+from splitbed.plugins.loading import FILE_SPEC, describe_failure, from_file
 from splitbed.scenario.model import SLOTS, Scenario, Slot
-from splitbed.scenario.specs import without_home
 from splitbed.world.profile import Profile
 
 AnyAgent = Agent[Any, Any]
 
-_FILE_SPEC = re.compile(r"(?P<file>[^:]+\.py)(:(?P<name>[^:]*)(:(?P<argument>.*))?)?")
 # Keeps agents' random streams apart from those of arrivals and motion, which start from the same seed.
 _AGENT_STREAM = 0xA6E27
 
@@ -47,8 +42,9 @@ def find_agent(spec: str | type[AnyAgent], slot: Slot | None = None) -> tuple[ty
     """The class that `spec` names, and its argument. With a slot, an agent of another slot is refused."""
     if not isinstance(spec, str):
         found, argument = spec, None
-    elif match := _FILE_SPEC.fullmatch(spec.strip()):
-        found, argument = _from_file(Path(match["file"]).expanduser(), match["name"], slot), match["argument"]
+    elif match := FILE_SPEC.fullmatch(spec.strip()):
+        found = from_file(Path(match["file"]).expanduser(), match["name"], "agent", _is_agent, slot or "")
+        argument = match["argument"]
     else:
         name, _, argument = spec.strip().partition(":")
         found = _from_name(name, argument, slot)
@@ -60,16 +56,6 @@ def find_agent(spec: str | type[AnyAgent], slot: Slot | None = None) -> tuple[ty
     if slot is not None and found.slot != slot:
         raise InputError(f"{_shown(spec)} is for the {found.slot} slot, not {slot}; {_choices(slot)}")
     return found, argument or None
-
-
-def describe_failure(error: BaseException) -> str:
-    """An exception from a user's code in one line, with the place that raised it."""
-    if isinstance(error, SyntaxError):
-        return without_home(f"SyntaxError: {error.msg} ({error.filename}, line {error.lineno})")
-    frames = traceback.extract_tb(error.__traceback__)
-    # A failed import is the fault of the line that asked for it.
-    frame = next((f for f in reversed(frames) if f.filename != private_modules.__file__), frames[-1])
-    return without_home(f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})")
 
 
 def _shown(spec: object) -> str:
@@ -104,26 +90,3 @@ def _from_name(name: str, argument: str, slot: Slot | None) -> Any:
         return pkgutil.resolve_name(offered[name])
     except (Exception, SystemExit) as error:
         raise InputError(f"agent {name!r} ({offered[name]}) failed: {describe_failure(error)}") from error
-
-
-def _from_file(path: Path, name: str | None, slot: Slot | None) -> Any:
-    module = _import_file(path, slot)
-    if name and hasattr(module, name):
-        return getattr(module, name)
-    own = [
-        key for key, found in vars(module).items() if _is_agent(found) and found.__module__ == module.__name__
-    ]
-    if not name and len(own) == 1:
-        return getattr(module, own[0])
-    problem = f"has no class {name!r}" if name else "needs a class name, as in file.py:Class"
-    raise InputError(f"{path} {problem}; its agents: {', '.join(own) or 'none'}")
-
-
-def _import_file(path: Path, slot: Slot | None) -> ModuleType:
-    if not path.is_file():
-        raise InputError(f"agent file {path} does not exist; `splitbed agent new` writes one")
-    path = path.resolve()
-    try:
-        return private_modules.run_privately(path, slot)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"agent file {path} failed to load: {describe_failure(error)}") from error

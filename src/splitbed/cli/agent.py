@@ -40,8 +40,7 @@ def new(
     slot: Annotated[str, typer.Option(help="partition, offload or migration.")] = "partition",
 ) -> None:
     """Write a small working agent to start from."""
-    from importlib.resources import files
-
+    from splitbed.plugins.files import write_template
     from splitbed.scenario.model import SLOTS
 
     slot = slot.lower()
@@ -49,14 +48,9 @@ def new(
         slot, path = str(path), Path("my_agent.py")
     if slot not in SLOTS:
         raise InputError(f"--slot {slot}: choose from {', '.join(SLOTS)}")
-    if path.suffix != ".py":
-        path = path / "my_agent.py" if path.is_dir() else Path(f"{path}.py")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(files("splitbed.agents").joinpath("templates", f"{slot}.py").read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; give another name") from error
+    path = write_template(
+        Path(__file__).parents[1] / "agents" / "templates" / f"{slot}.py", path, "my_agent.py"
+    )
     typer.echo(
         f"Wrote {path}. Next:\n  splitbed agent check {path}:MyAgent\n"
         f"  splitbed run demo --runtime twin --agent {slot}={path}:MyAgent"

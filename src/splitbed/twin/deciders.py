@@ -4,11 +4,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from splitbed.agents.loading import AnyAgent, describe_failure
+from splitbed.agents.loading import AnyAgent
 from splitbed.control import fallback
 from splitbed.control.api import Observation
 from splitbed.control.fallback import Decisions, Failure, consult
 from splitbed.control.liveness import SILENT_AFTER_S
+from splitbed.plugins.loading import describe_failure
 from splitbed.scenario.model import Slot
 from splitbed.twin.testbed import SimulatedTestbed
 from splitbed.world.profile import Profile

@@ -15,8 +15,8 @@ import numpy as np
 
 from splitbed.agents.loading import find_agent
 from splitbed.errors import InputError
+from splitbed.plugins.files import with_its_modules
 from splitbed.results.comparison.design import AGENT_KEYS, flatten
-from splitbed.runtimes.driver.bundling import with_its_modules
 from splitbed.runtimes.prepare import Prepared, prepare
 from splitbed.scenario.load import Source, load_scenario
 from splitbed.scenario.model import SLOTS

@@ -1,12 +1,11 @@
 """Gathers all that a run's units need into one folder, which works with no network and no cache."""
 
-import ast
 import hashlib
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 from splitbed.dnn.workload import export_workload, relocate_workload
+from splitbed.plugins.files import with_its_modules
 from splitbed.runtimes.prepare import Prepared
 from splitbed.scenario.load import map_paths
 from splitbed.services.base.bundle import PROFILE_FILE, SCENARIO_FILE
@@ -39,28 +38,3 @@ def _copy_in(source: Path, folder: Path) -> Path:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
     return inside
-
-
-def with_its_modules(file: Path) -> list[Path]:
-    """The file, and for Python source the modules in or below its folder that it imports, directly or not."""
-    found = [file]
-    for module in found:
-        for path in _imported(module, file.parent) if module.suffix == ".py" else ():
-            if path not in found and path.is_file() and path.is_relative_to(file.parent):
-                found.append(path)
-    return found
-
-
-def _imported(module: Path, top: Path) -> Iterator[Path]:
-    """Every file that one of the module's import statements could run."""
-    for node in ast.walk(ast.parse(module.read_bytes())):
-        if isinstance(node, ast.Import):
-            folder, names = top, [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            folder = module.parents[min(node.level, len(module.parents)) - 1] if node.level else top
-            names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
-        else:
-            continue
-        for parts in (name.split(".") for name in names):
-            for path in (folder.joinpath(*parts[: count + 1]) for count in range(len(parts))):
-                yield from (path.with_suffix(".py"), path / "__init__.py")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from splitbed.errors import InputError
-from splitbed.runtimes.driver.bundling import with_its_modules
+from splitbed.plugins.files import with_its_modules
 from splitbed.scenario.model import SLOTS
 from splitbed.scenario.paths import from_working_directory
 from splitbed.services.status import SwapRequest

@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import Any, cast
 
-from splitbed.agents.loading import AnyAgent, describe_failure, make_agent
+from splitbed.agents.loading import AnyAgent, make_agent
 from splitbed.control.fallback import Failure, consult
 from splitbed.errors import InputError
+from splitbed.plugins.loading import describe_failure
 from splitbed.scenario.model import Slot
 from splitbed.services.agent.slots import agent_key, observation_from, plans_of
 from splitbed.services.base.unit import Unit

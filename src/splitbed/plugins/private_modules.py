@@ -1,4 +1,4 @@
-"""Runs an agent's file with its own copies of the modules and packages beside it.
+"""Runs a plug-in's file with its own copies of the modules and packages beside it.
 
 Live, each agent has a process to itself. The twin has one process for all slots and all runs, and Python
 would hand all of them the same modules, with whatever an earlier agent had left there.
@@ -14,25 +14,25 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-_agent_folders: set[Path] = set()
+_plugin_folders: set[Path] = set()
 
 
-def run_privately(path: Path, slot: str | None) -> ModuleType:
+def run_privately(path: Path, user: str) -> ModuleType:
     """The file as a new module. Its import statements, however late they run, get the private copies."""
     folder = path.parent
-    _agent_folders.add(folder)
+    _plugin_folders.add(folder)
     # For libraries that look a module up by name. Last, so that the folder hides none of them.
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     importlib.invalidate_caches()
-    name = f"splitbed_agent_{hashlib.sha256(bytes(path) + str(slot).encode()).hexdigest()[:12]}"
+    name = f"splitbed_plugin_{hashlib.sha256(bytes(path) + user.encode()).hexdigest()[:12]}"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     return _Importer(folder, f"{name}.").run(spec)
 
 
 class _Importer:
-    """Holds one agent's modules. They go by `prefix` and their own name, which no library has."""
+    """Holds one plug-in's modules. They go by `prefix` and their own name, which no library has."""
 
     def __init__(self, folder: Path, prefix: str) -> None:
         self._folder, self._prefix = folder, prefix
@@ -118,9 +118,9 @@ class _Importer:
 
 
 def _is_library(name: str) -> bool:
-    """Whether Python finds this name anywhere but beside an agent's file."""
+    """Whether Python finds this name anywhere but beside a plug-in's file."""
     spec = importlib.util.find_spec(name)
     if spec is None:
         return False
     places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
-    return _agent_folders.isdisjoint(Path(place).parent.resolve() for place in places)
+    return _plugin_folders.isdisjoint(Path(place).parent.resolve() for place in places)
