@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+from typing import Any
 
 import zstandard
 from PIL import Image
@@ -17,9 +18,11 @@ from splitbed.dnn.codecs.payloads import (
     encode_features,
     encode_image,
 )
-from splitbed.dnn.models.backends import open_segments
+from splitbed.dnn.datasets.samples import Sample
+from splitbed.dnn.models.backends import open_layers
 from splitbed.dnn.models.cache import stored_model
-from splitbed.dnn.models.graphs import Tensors, run_segments
+from splitbed.dnn.models.graphs import Tensors
+from splitbed.dnn.models.hardware import Hardware
 from splitbed.dnn.profiling.matching import model_cuts
 from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.scenario.workload import Workload
@@ -37,11 +40,11 @@ class Engine:
     Cuts are numbered as in the workload's profile: 0 is the input and `last` the output.
     """
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, threads: int = 1, accelerator: str = "cpu") -> None:
         self.model = stored_model(workload)
         card = self.model.card
         self.preprocess = card.recipe.preprocess
-        self.segments = open_segments(self.model, workload.backend)
+        self.layers = open_layers(self.model, workload.backend, Hardware(threads, accelerator))
         self.codecs = open_codecs(workload.codec, card)
         self._jpeg_quality = workload.sent_jpeg_quality
         # A given profile may list only some of the model's cuts.
@@ -69,10 +72,14 @@ class Engine:
             return bytes(payload)
         return self.encode(self.advance(self.decode(payload, start), start, stop), stop)
 
+    def score(self, output: Any, sample: Sample) -> float | None:
+        """How good a finished output is. None where the sample has no truth."""
+        return None if sample.label is None else float(output == sample.label)
+
     def advance(self, tensors: Tensors, start: int, stop: int) -> Tensors:
         if not 0 <= start <= stop <= self.last:
             raise ValueError(f"cannot run from cut {start} to {stop} of 0 to {self.last}")
-        return run_segments(self.segments[self._cuts[start] : self._cuts[stop]], tensors)
+        return self.layers.run(tensors, self._cuts[start], self._cuts[stop])
 
     def encode(self, tensors: Tensors, cut: int) -> bytes | int:
         if cut == self.last:

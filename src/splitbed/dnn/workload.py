@@ -4,7 +4,7 @@ import functools
 import logging
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ from splitbed.dnn.codecs.learned import check_fit, codec_folder, read_codec_card
 from splitbed.dnn.datasets.imageset import Item, check_readable, read_image_set
 from splitbed.dnn.datasets.labels import class_indices
 from splitbed.dnn.datasets.manifest import write_manifest
+from splitbed.dnn.datasets.samples import Sample as Sample
 from splitbed.dnn.files import digest
 from splitbed.dnn.images import PHOTOS
 from splitbed.dnn.models.backends import backend_name
 from splitbed.dnn.models.cache import stored_model
 from splitbed.dnn.models.card import WEIGHTS_FILE
 from splitbed.dnn.models.folder import model_problems
+from splitbed.dnn.models.hardware import Hardware, hardware_problems
 from splitbed.dnn.profiling.assembly import assemble
 from splitbed.dnn.profiling.matching import PAPER_CODEC, check_made_for, model_cuts
 from splitbed.dnn.profiling.profiles import (
@@ -34,12 +36,9 @@ from splitbed.world.profile import OUTPUT_CUT, Profile
 from splitbed.world.synthetic import synthetic_profile
 
 
-@dataclass(frozen=True)
-class Sample:
-    name: str
-    path: Path
-    label: int | None
-    """The model's class index. None if it is unknown, the weights are random, or they were fitted to it."""
+def accelerator_problems(accelerator: str, backend: str = "auto") -> list[str]:
+    """Why this host cannot run layers on that accelerator, with a workload's `backend`."""
+    return hardware_problems(Hardware(accelerator=accelerator), on_torch=backend == "torch")
 
 
 def check_workload(workload: Workload) -> list[str]:
@@ -97,7 +96,12 @@ def profile_for(workload: Workload) -> Profile:
     if workload.synthetic:
         return synthetic_profile(workload.synthetic)
     profile = given_profile(workload, workload.profile) if workload.profile else model_profile(workload)
-    return on_device(profile, workload.device_profile) if workload.device_profile else profile
+    if workload.device_profile is None:
+        return profile
+    try:
+        return on_device(profile, workload.device_profile)
+    except InputError as error:
+        raise InputError(*(f"workload.device_profile: {text}" for text in error.problems)) from error
 
 
 def given_profile(workload: Workload, path: Path) -> Profile:

@@ -16,6 +16,7 @@ BUILTIN_MODELS = {
     "alexnet": "torchvision:alexnet",
     "mobilenetv2": "timm:mobilenetv2_100.ra_in1k",
 }
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv")
 
 
 def split_factory(model: str) -> tuple[Path, str] | None:
@@ -52,6 +53,8 @@ class Workload(Section):
     """`auto` runs on ONNX Runtime wherever that gives torch's output."""
     images: FilePath | None = None
     """A folder, whose class folders give labels, or a CSV of path and label. Default: built-in photos."""
+    order: Literal["in_order", "random"] | None = None
+    """How each UE goes through the inputs. Default: in order for a video and for detection."""
     codec: str = "int8"
     """raw (lossless), int8, int4, learned (shipped for the default model), or a trained codec's folder."""
     input_codec: Literal["jpeg", "pixels"] | None = None
@@ -93,6 +96,14 @@ class Workload(Section):
         if codec.lower() in (*BUILTIN_CODECS, SHIPPED_CODEC):
             return codec.lower()
         return str(beside_file(Path(codec), info))
+
+    @property
+    def video(self) -> Path | None:
+        return self.images if self.images and self.images.suffix.lower() in VIDEO_SUFFIXES else None
+
+    @property
+    def in_order(self) -> bool:
+        return self.order == "in_order" if self.order else self.video is not None
 
     @property
     def sent_jpeg_quality(self) -> int | None:

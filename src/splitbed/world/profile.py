@@ -58,6 +58,10 @@ class Profile:
     cuts: tuple[Cut, ...]
     input_codec: str | None = None
     """How the image travels at `input`, where that is known: `pixels`, or `jpeg` and the quality."""
+    input_size: tuple[int, int] | None = None
+    """Height and width, for a model that can take several."""
+    measured_with: str | None = None
+    """The accelerator and threads, if the times are elapsed ones and not those of one core."""
 
     @property
     def last(self) -> int:
@@ -101,7 +105,9 @@ class Profile:
     def to_json(self) -> str:
         cuts = [{key: value for key, value in asdict(cut).items() if value is not None} for cut in self.cuts]
         names = {"model": self.model, "codec": self.codec, "input_codec": self.input_codec}
-        return json.dumps({"format": FORMAT, **names, "cuts": cuts}, indent=1)
+        notes = {"input_size": self.input_size, "measured_with": self.measured_with}
+        given = {key: value for key, value in notes.items() if value}
+        return json.dumps({"format": FORMAT, **names, **given, "cuts": cuts}, indent=1)
 
     @staticmethod
     def from_json(text: str | builtins.bytes) -> "Profile":

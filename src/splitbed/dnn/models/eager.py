@@ -6,7 +6,8 @@ from torch import fx
 
 from splitbed.dnn.models.building import rebuild
 from splitbed.dnn.models.folder import StoredModel
-from splitbed.dnn.models.graphs import Segment, Tensors
+from splitbed.dnn.models.graphs import Layers, Segment, Tensors
+from splitbed.dnn.models.hardware import Hardware
 from splitbed.dnn.models.tracing import split
 from splitbed.errors import InputError
 
@@ -22,9 +23,27 @@ def stored_segments(model: StoredModel) -> list[fx.GraphModule]:
     return segments
 
 
-def eager_segments(model: StoredModel) -> list[Segment]:
-    torch.set_num_threads(1)
-    return [on_arrays(segment) for segment in stored_segments(model)]
+def eager_layers(model: StoredModel, hardware: Hardware) -> Layers:
+    torch.set_num_threads(hardware.threads)
+    if not hardware.on_gpu:
+        return Layers([on_arrays(segment) for segment in stored_segments(model)])
+    # As with ONNX Runtime: TF32 would make the output depend on which node ran a layer.
+    torch.backends.cudnn.allow_tf32 = False
+    return Layers(
+        [on_gpu(segment.cuda()) for segment in stored_segments(model)],
+        lambda tensors: [torch.tensor(tensor, device="cuda") for tensor in tensors],
+        lambda values: [value.cpu().numpy() for value in values],
+    )
+
+
+def on_gpu(segment: fx.GraphModule) -> Segment:
+    def run(values: list[torch.Tensor]) -> list[torch.Tensor]:
+        with torch.inference_mode():
+            outputs = segment(*(value.clone(memory_format=torch.contiguous_format) for value in values))
+        torch.cuda.synchronize()
+        return list(outputs)
+
+    return run
 
 
 def on_arrays(segment: fx.GraphModule) -> Segment:

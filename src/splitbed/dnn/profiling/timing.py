@@ -17,7 +17,7 @@ from splitbed.dnn.codecs.learned import codec_key, open_codecs
 from splitbed.dnn.codecs.payloads import HEADER, decode_image, encode_features, encode_image
 from splitbed.dnn.files import Frozen, cache_path, kept
 from splitbed.dnn.images import normalise, photo_paths, read_image
-from splitbed.dnn.models.backends import backend_name, open_segments
+from splitbed.dnn.models.backends import backend_name, open_layers
 from splitbed.dnn.models.folder import StoredModel
 from splitbed.dnn.models.graphs import Tensors
 
@@ -68,7 +68,7 @@ def time_layers(model: StoredModel, backend: str, budget_s: float = LAYERS_BUDGE
     image = read_image(photo_paths()[0], preprocess)
     steps: list[Step] = [partial(normalise, image, preprocess)]
     tensors = [normalise(image, preprocess)]
-    for segment in open_segments(model, backend):
+    for segment in open_layers(model, backend).segments:
         steps.append(partial(segment, tensors))
         tensors = segment(tensors)
     _, *times_s = accumulate(steady_times_s(steps, budget_s))
@@ -100,7 +100,7 @@ def image_steps(model: StoredModel, codec: str) -> list[Step]:
 def feature_steps(model: StoredModel, codec: str) -> list[Step]:
     """Encoding and then decoding, for each photo at each inner cut."""
     preprocess = model.card.recipe.preprocess
-    codecs, segments = open_codecs(codec, model.card), open_segments(model)
+    codecs, segments = open_codecs(codec, model.card), open_layers(model).segments
     steps: list[Step] = []
     for path in photo_paths():
         tensors: Tensors = [normalise(read_image(path, preprocess), preprocess)]

@@ -10,9 +10,9 @@ from PIL import Image
 from splitbed.dnn.codecs.learned import open_codecs
 from splitbed.dnn.codecs.payloads import HEADER, decode_image, encode_features, encode_image
 from splitbed.dnn.images import normalise
-from splitbed.dnn.models.backends import open_segments
+from splitbed.dnn.models.backends import open_layers
 from splitbed.dnn.models.folder import StoredModel
-from splitbed.dnn.models.graphs import Tensors, run_segments
+from splitbed.dnn.models.graphs import Tensors
 from splitbed.dnn.profiling.scoring import Estimate, share
 
 WHOLE = "whole model"
@@ -39,7 +39,7 @@ class Trials:
         jpeg_qualities: Iterable[int | None],
     ) -> None:
         self._preprocess = model.card.recipe.preprocess
-        self._segments = open_segments(model)
+        self._layers = open_layers(model)
         self._codecs = {codec: open_codecs(codec, model.card) for codec in codecs}
         self._cuts, self._qualities = cuts, list(jpeg_qualities)
         self.outcomes: dict[tuple[int, str], Outcomes] = defaultdict(Outcomes)
@@ -51,21 +51,21 @@ class Trials:
             decoded = decode_image(payload[0], payload[HEADER.size :], self._preprocess)
             self._record(0, input_codec_name(quality), len(payload), [normalise(decoded, self._preprocess)])
         tensors = [normalise(image, self._preprocess)]
-        for cut, segment in enumerate(self._segments, 1):
+        for cut, segment in enumerate(self._layers.segments, 1):
             tensors = segment(tensors)
             for name, codecs in self._codecs.items() if cut in self._cuts else ():
                 payload = encode_features(codecs[cut], tensors, cut)
                 self._record(cut, name, len(payload), codecs[cut].decode(payload[HEADER.size :]))
-        self._record(len(self._segments), WHOLE, 0, tensors)
+        self._record(len(self._layers.segments), WHOLE, 0, tensors)
 
     def _record(self, cut: int, codec: str, size: int, tensors: Tensors) -> None:
         outcomes = self.outcomes[cut, codec]
         outcomes.sizes.append(size)
-        outcomes.answers.append(int(run_segments(self._segments[cut:], tensors)[0].argmax()))
+        outcomes.answers.append(int(self._layers.run(tensors, cut)[0].argmax()))
 
     @property
     def whole_answers(self) -> list[int]:
-        return self.outcomes[len(self._segments), WHOLE].answers
+        return self.outcomes[len(self._layers.segments), WHOLE].answers
 
     def agreement(self, cut: int, codec: str) -> Estimate:
         return share(np.equal(self.outcomes[cut, codec].answers, self.whole_answers))
