@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from splitbed.agents.checkpoint import save_checkpoint as save_checkpoint
     from splitbed.agents.loading import make_agent as make_agent
     from splitbed.agents.network import Mlp as Mlp
+    from splitbed.apps.api import App as App
+    from splitbed.apps.api import AppState as AppState
+    from splitbed.apps.api import AppTask as AppTask
     from splitbed.control.api import Context as Context
     from splitbed.control.api import MigrationAgent as MigrationAgent
     from splitbed.control.api import MigrationDecision as MigrationDecision
@@ -58,6 +61,9 @@ _LIGHT = {
     "save_checkpoint": "agents.checkpoint",
     "make_agent": "agents.loading",
     "Mlp": "agents.network",
+    "App": "apps.api",
+    "AppState": "apps.api",
+    "AppTask": "apps.api",
     "Context": "control.api",
     "MigrationAgent": "control.api",
     "MigrationDecision": "control.api",

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from splitbed.control import filler
 from splitbed.results.folder import RunFolder
 from splitbed.results.loading import load_run
+from splitbed.results.old_filler import filler_digest
 from splitbed.results.records import (
     MigrationRecord,
     OwnershipRecord,
@@ -63,14 +63,13 @@ def failed_task(ue, n, reason="gave_up"):
 
 
 def state(ue, task_ids, service="a-0", epoch=0):
-    content = filler.replay(1, ue, CONTEXT_BYTES, task_ids.split(), 64_000)
     return StateRecord(
         ue=ue,
         service=service,
         epoch=epoch,
         task_ids=task_ids,
         context_bytes=CONTEXT_BYTES,
-        context_digest=filler.digest(content),
+        context_digest=filler_digest(1, ue, CONTEXT_BYTES, task_ids.split(), 64_000),
     )
 
 

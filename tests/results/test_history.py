@@ -3,7 +3,7 @@
 import pytest
 from results.histories import CONTEXT_BYTES, History, failed_task, owns, state, task, totals
 
-from splitbed.control import filler
+from splitbed.results.old_filler import filler_digest
 from splitbed.results.records import EventRecord
 
 
@@ -70,11 +70,7 @@ def test_another_ues_task_in_the_state(history, problems):
 
 
 def test_a_stale_page(history, problems):
-    stale = filler.replay(1, 0, CONTEXT_BYTES, ["0-0", "0-1", "0-2"], 64_000)
-    fresh = bytearray(stale)
-    start = filler.rewrite(fresh, "0-3", 64_000)[0] * filler.PAGE_BYTES
-    fresh[start : start + filler.PAGE_BYTES] = stale[start : start + filler.PAGE_BYTES]
-    history.states[0].context_digest = filler.digest(fresh)
+    history.states[0].context_digest = filler_digest(1, 0, CONTEXT_BYTES, ["0-0", "0-1", "0-2"], 64_000)
     assert problems() == ["UE 0: its context on b-0 has a stale or damaged page"]
 
 

@@ -31,11 +31,22 @@ def in_store(tmp_path):
 
 def test_a_replaced_owner_can_no_longer_record(in_store):
     async def scene(store):
-        assert await store.journal(0, 0, ("0-0", 7, OLD))
-        assert await store.journal(0, 0, ("0-0", 7, OLD))
+        assert await store.journal(0, OLD, 0, [(b"0:a", b"1")], b"first")
         assert await store.assign({0: NEW})
-        assert not await store.journal(0, 1, ("0-1", 8, OLD))
-        assert await store.read_journal(0) == [("0-0", 7, OLD)]
+        assert not await store.journal(0, OLD, 1, [(b"0:a", b"2")], b"second")
+        assert await store.read_journal(0, 0, 10) == (0, [(b"0:a", b"1")])
+        assert (await store.take_records("0-0", 10))[1] == [b"first"]
+
+    in_store(scene)
+
+
+def test_the_journal_keeps_each_page_once_and_takes_each_effect_once(in_store):
+    async def scene(store):
+        first = 0, OLD, 0, [(b"0:a", b"1"), (b"0:b", b"1")], b"first"
+        for arguments in (first, first, (0, OLD, 1, [(b"0:a", b"2"), (b"0:b", b"")], b"second"), first):
+            assert await store.journal(*arguments)
+        assert await store.read_journal(0, 0, 10) == (0, [(b"0:a", b"2")])
+        assert (await store.take_records("0-0", 10))[1] == [b"first", b"second"]
 
     in_store(scene)
 

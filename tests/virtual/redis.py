@@ -21,7 +21,7 @@ class Data(MemoryStore):
     def __init__(self):
         super().__init__()
         self.values, self.records, self.queues = {}, [], defaultdict(deque)
-        self._journals, self._written = defaultdict(list), {}
+        self.journals, self._effects, self._written = defaultdict(dict), defaultdict(int), {}
 
     async def set(self, values):
         self.values |= values
@@ -33,15 +33,22 @@ class Data(MemoryStore):
         while len(self.queues[queue.encode()]) > most:
             self.queues[queue.encode()].popleft()
 
-    async def journal(self, ue, seq, entry):
-        if (await self.owners([ue])).get(ue) != entry[2]:
+    async def journal(self, ue, owner, seq, entries, records):
+        if (await self.owners([ue])).get(ue) != owner:
             return False
-        if len(self._journals[ue]) == seq:
-            self._journals[ue].append(entry)
+        if self._effects[ue] <= seq:
+            for place, content in entries:
+                self.journals[ue][place] = content
+                if not content:
+                    del self.journals[ue][place]
+            if records:
+                self._effects[ue] = seq + 1
+                self.records.append(records)
         return True
 
-    async def read_journal(self, ue):
-        return list(self._journals[ue])
+    async def read_journal(self, ue, cursor, about):
+        entries = list(self.journals[ue].items())
+        return (cursor + about) * (cursor + about < len(entries)), entries[cursor : cursor + about]
 
     async def append_records(self, writer, number, batch):
         if self._written.get(writer, 0) < number:

@@ -1,5 +1,6 @@
 """The `System` of a unit in virtual time. Its model only gives tensors of the profile's sizes."""
 
+from functools import partial
 from types import SimpleNamespace
 
 from virtual import redis
@@ -30,18 +31,25 @@ class _Thread:
 
 
 class _Engine:
-    def __init__(self, profile):
-        self._profile = profile
+    """Every tensor starts with its image, from which the testbed's `model` makes the output."""
+
+    def __init__(self, profile, model):
+        self._profile, self._model = profile, model
+
+    def score(self, output, sample):
+        return None
 
     def load(self, content):
         return content
 
     def front(self, image, cut):
-        return 7 if cut == self._profile.last else bytes(round(self._profile.cuts[cut].bytes))
+        if cut == self._profile.last:
+            return self._model(int.from_bytes(image))
+        return image.ljust(size := round(self._profile.cuts[cut].bytes))[:size]
 
     def run(self, tensor, start, stop):
         assert len(tensor) == round(self._profile.cuts[start].bytes)
-        return self.front(None, stop)
+        return self.front(bytes(tensor[:2]), stop)
 
 
 class VirtualSystem(System):
@@ -61,11 +69,13 @@ class VirtualSystem(System):
     def thread(self, gives_way):
         return _Thread(self._process)
 
-    def engine(self, workload):
-        return _Engine(self._testbed.profile)
+    def engine(self, workload, node=None):
+        number = [each is workload for each in self._testbed.scenario.named_workloads.values()].index(True)
+        return _Engine(self._testbed.profile.workloads[number], self._testbed.model)
 
     def samples(self, workload):
-        return [SimpleNamespace(name="image", label=None, path=SimpleNamespace(read_bytes=bytes))]
+        paths = [SimpleNamespace(read_bytes=partial(n.to_bytes, 2)) for n in range(self._testbed.images)]
+        return [SimpleNamespace(name=f"image-{n}", label=None, path=path) for n, path in enumerate(paths)]
 
     def job_consumer(self, on_job, on_connected, on_end):
         return redis.JobConsumer(self._process, queue_name(self.settings.node), on_job, on_connected)

@@ -26,11 +26,15 @@ _LONGEST_END_S = 120
 
 
 class VirtualTestbed(Host):
-    """Args: skew_s: Each unit's clock is off by up to this much, either way."""
+    """Args:
+    skew_s: Each unit's clock is off by up to this much, either way.
+    model: Gives the output for each of the images, by number.
+    """
 
-    def __init__(self, scenario, profile, seed=0, skew_s=0.0):
+    def __init__(self, scenario, profile, seed=0, skew_s=0.0, model=lambda image: 7, images=1):
+        self.model, self.images = model, images
         self.scenario, self.profile, self._skew_s = scenario, profile, skew_s
-        self.machine, self._data = Machine(seed), redis.Data()
+        self.machine, self.data = Machine(seed), redis.Data()
         self.processes, self.units, self._server = {}, {}, None
         self._supervisor = Supervisor(
             self,
@@ -43,7 +47,7 @@ class VirtualTestbed(Host):
     def run(self, on_tick=None, on_status=lambda status: None):
         """`on_tick` gets the controller ten times a second, and `on_status` its status from the drain on."""
         scenario = self.scenario
-        end_s = (scenario.duration_s + scenario.workload.give_up_s) * scenario.time_scale + _LONGEST_END_S
+        end_s = (scenario.duration_s + scenario.give_up_s) * scenario.time_scale + _LONGEST_END_S
         phase = "starting"
         while phase != "ended":
             assert self.machine.now_s < end_s, f"stuck {phase}: {self.status and self.status.waiting_for}"
@@ -73,7 +77,7 @@ class VirtualTestbed(Host):
         random = self.machine.random
         process = self.processes[unit.name] = Process(self.machine, random.uniform(-1, 1) * self._skew_s)
         if unit.role == "redis":
-            self._server = redis.Server(process, self._data)
+            self._server = redis.Server(process, self.data)
             return
         start_s = DEFAULT_OVERHEADS.start_of("worker" if unit.role == "ue" else unit.role)
         process.call_later(start_s * random.uniform(0.85, 1.15), self._boot, unit, process)
@@ -138,9 +142,7 @@ class VirtualTestbed(Host):
         )
 
     def _results(self):
-        records = [
-            r for batch in self._data.records for r in msgspec.msgpack.decode(batch, type=list[Record])
-        ]
+        records = [r for batch in self.data.records for r in msgspec.msgpack.decode(batch, type=list[Record])]
         by_kind, batches = defaultdict(list), iter([records, []])
         for record in records:
             by_kind[type(record)].append(record)

@@ -27,6 +27,12 @@ def make_agent(slot: Slot, spec: str | type[AnyAgent], scenario: Scenario, profi
     NAME is a built-in agent or an entry point. Raises `InputError` if it cannot serve this slot and scenario.
     """
     agent_class, argument = find_agent(spec, slot)
+    if len(scenario.workloads) > 1 and not agent_class.handles_several_workloads:
+        raise InputError(
+            f"{slot} agent {_shown(spec)} is written for one workload, and this scenario has "
+            f"{', '.join(scenario.workloads)}. Let it go by each observation's workload, and set "
+            "`handles_several_workloads = True` in its class"
+        )
     rng = np.random.default_rng([scenario.seed, _AGENT_STREAM, SLOTS.index(slot)])
     try:
         return agent_class(Context(scenario, profile, rng, argument))

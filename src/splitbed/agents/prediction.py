@@ -7,7 +7,7 @@ import numpy as np
 from splitbed.control.api import Floats, Ints, PartitionObservation
 from splitbed.control.cost import weighted
 from splitbed.scenario.model import Scenario
-from splitbed.world.energy import cut_power_w
+from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 from splitbed.world.radio import MIN_RATE_BPS, rate_bps
 
@@ -50,13 +50,28 @@ class Prediction:
     """The level that sends a byte most cheaply, which is the same at every cut."""
 
 
+def _rest_s(profile: Profile) -> list[float]:
+    return [profile.work_s(cut, profile.last) for cut in range(profile.last)] + [0.0]
+
+
 class Predictor:
-    def __init__(self, scenario: Scenario, profile: Profile) -> None:
-        self._radio, self._weights, self._profile = scenario.radio, scenario.cost, profile
+    """A model with fewer cuts than another repeats its last, so the first of the cheapest is a real one."""
+
+    def __init__(self, scenario: Scenario, mix: Mix) -> None:
+        self._radio, self._weights, self._mix = scenario.radio, scenario.cost, mix
         self._powers_w = POWER_LEVELS * scenario.radio.max_power_w
-        self._sent = np.arange(len(profile.cuts)) < profile.last
-        self._bytes = profile.bytes * self._sent
-        self._edge_s = self._sent * [profile.work_s(cut, profile.last) for cut in range(len(profile.cuts))]
+        # A user's app gets the output of a task that its UE computed whole, too.
+        self._sent = mix.ue_table(lambda profile: np.arange(profile.last + 1) < profile.last)
+        self._sent = self._sent | scenario.service.has_app
+        self._bytes = mix.ue_table(lambda profile: profile.bytes) * self._sent
+        self._measured_w = mix.ue_table(lambda profile: [cut.power_w or 0.0 for cut in profile.cuts])
+        edges = scenario.edges[: 1 if mix.is_uniform else None]
+        self._edge_s = np.array(
+            [
+                [mix.padded(_rest_s(mix.as_shown(edge.name, each))) for edge in edges]
+                for each in range(len(mix.names))
+            ]
+        )
 
     def alone(self, observation: PartitionObservation) -> Prediction:
         """With the channel and the edge node to itself."""
@@ -82,10 +97,17 @@ class Predictor:
         s_per_byte = 8 / np.maximum(rates_bps, MIN_RATE_BPS)
         level = weighted(self._weights, s_per_byte, s_per_byte * self._powers_w).argmin(axis=1)
         power_w = self._powers_w[level]
-        send_s = np.outer(s_per_byte[np.arange(len(level)), level], self._bytes)
-        device_s = self._profile.device_s / ues.cpus[:, None]
-        edge_s = np.outer(slowdown, self._edge_s)
-        edge_s[:, :-1] += np.outer(ues.relay_s_per_byte, self._bytes[:-1]) + 2 * ues.relay_delay_s[:, None]
-        energy_j = device_s * cut_power_w(self._profile, ues.compute_power_w) + send_s * power_w[:, None]
+        uniform = self._mix.is_uniform
+        # Several worlds' UEs may stand one after another.
+        rows = slice(None) if uniform else np.arange(len(level)) % len(self._bytes)
+        size_bytes, measured_w = self._bytes[rows], self._measured_w[rows]
+        send_s = s_per_byte[np.arange(len(level)), level, None] * size_bytes
+        device_s = self._mix.ue_work_s[rows] / ues.cpus[:, None]
+        edge_s = slowdown[:, None] * (self._edge_s[0] if uniform else self._edge_s[ues.workload, ues.home])
+        edge_s += (
+            ues.relay_s_per_byte[:, None] * size_bytes + 2 * ues.relay_delay_s[:, None] * self._sent[rows]
+        )
+        compute_w = np.where(measured_w > 0, measured_w, ues.compute_power_w[:, None])
+        energy_j = device_s * compute_w + send_s * power_w[:, None]
         cost = weighted(self._weights, device_s + send_s + edge_s, energy_j)
         return Prediction(device_s, send_s, edge_s, cost, power_w)

@@ -5,6 +5,7 @@ import numpy as np
 from splitbed.control.api import MigrationObservation, Observation, OffloadObservation, PartitionObservation
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.scenario.topology import Topology
+from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
 
@@ -15,7 +16,8 @@ class Samples:
         self._scenario, self._profile = scenario, profile
         self._rng = np.random.default_rng(seed)
         self._topology = Topology(scenario)
-        self._edge_cpus = np.array([edge.cpus for edge in scenario.edges])
+        self._mix = Mix(scenario, profile)
+        self._edge_cpus = self._mix.shown_cpus(edge.name for edge in scenario.edges)
         self._time_s = 0.0
 
     def draw(self, slot: Slot) -> Observation:
@@ -23,7 +25,10 @@ class Samples:
         if slot == "partition":
             return self._partition()
         if slot == "offload":
-            return self.batch(self.chain(), int(self._rng.integers(self._profile.last)))
+            workload = int(self._rng.integers(len(self._mix.names)))
+            return self.batch(
+                self.chain(), int(self._rng.integers(self._profile.last_cuts[workload])), workload
+            )
         return self._migration()
 
     def _partition(self) -> PartitionObservation:
@@ -33,9 +38,13 @@ class Samples:
         distance_m = rng.uniform(1, scenario.edges[0].range_m + 1, count)
         queued = rng.poisson(rng.choice([0.2, 2, 50]), count)
         sending = covered & (queued > 0) & (rng.random(count) < 0.5)
-        cut = rng.integers(self._profile.last + 1, size=count)
+        mix, profiles = self._mix, self._mix.ue_profiles
+        cut = rng.integers(self._profile.last_cuts[mix.of_ue] + 1)
+        time_s, size_bytes = np.array(
+            [(own.time_s[at], own.bytes[at]) for own, at in zip(profiles, cut, strict=True)]
+        ).T
         counts = [group.count for group in scenario.ues]
-        cpus = np.repeat([group.cpus for group in scenario.ues], counts)
+        cpus = mix.ue_cpus.copy()
         return PartitionObservation(
             time_s=self._time_s,
             cell=np.where(covered, home, -1),
@@ -44,12 +53,14 @@ class Samples:
             cpus=cpus,
             compute_power_w=np.repeat([group.compute_power_w for group in scenario.ues], counts),
             queued_tasks=queued,
-            compute_left_s=((queued > 0) & ~sending) * rng.random(count) * self._profile.time_s[cut] / cpus,
-            bits_left=sending * rng.random(count) * 8 * self._profile.bytes[cut],
+            compute_left_s=((queued > 0) & ~sending) * rng.random(count) * time_s / cpus,
+            bits_left=sending * rng.random(count) * 8 * size_bytes,
             cut=cut,
             channel=rng.integers(scenario.radio.channels, size=count),
             power_w=scenario.radio.max_power_w * rng.uniform(0.01, 1, count),
-            edge_cpus=self._edge_cpus[home],
+            edge_cpus=self._edge_cpus[mix.of_ue, home],
+            workload=mix.of_ue.copy(),
+            home=home,
             edge_tasks=rng.poisson(1, len(scenario.edges))[home],
             relay_s_per_byte=np.where(relayed, 1e-7, 0.0),
             relay_delay_s=np.where(relayed, 0.004, 0.0),
@@ -60,9 +71,9 @@ class Samples:
         chain = self._topology.chain(edges[self._rng.integers(len(edges))].name)
         return chain[:1] if self._rng.random() < 0.1 else chain
 
-    def batch(self, chain: list[str], first_cut: int) -> OffloadObservation:
+    def batch(self, chain: list[str], first_cut: int, workload: int = 0) -> OffloadObservation:
         scenario, rng = self._scenario, self._rng
-        links, cpus = self._topology.links_along(chain), {node.name: node.cpus for node in scenario.nodes}
+        links = self._topology.links_along(chain)
         # A traced link has no one rate, so it varies around a typical one.
         rate_mbps = np.array([10.0 if link.trace else link.rate_mbps or np.inf for link in links])
         return OffloadObservation(
@@ -71,7 +82,8 @@ class Samples:
             batch_size=int((scenario.ue_count + 1) ** rng.random()),
             chain=tuple(chain),
             has_cloud=len(chain) > 1,
-            cpus=np.array([cpus[name] for name in chain]),
+            cpus=self._mix.shown_cpus(chain)[workload],
+            workload=workload,
             busy_tasks=rng.poisson(rng.choice([0, 2]), len(chain)),
             rate_mbps=rate_mbps * 10 ** rng.uniform(-1, 0.5, len(links)),
             delay_s=np.array([link.delay_ms / 1e3 for link in links]),
@@ -98,7 +110,8 @@ class Samples:
             reachable=routed & (rng.random(cells) < rng.choice([0.0, 0.7, 1.0])),
             distance_m=distance_m,
             signal_dbm=30 - 10 * scenario.radio.path_loss_exponent * np.log10(distance_m),
-            cpus=self._edge_cpus.copy(),
+            cpus=self._edge_cpus[0].copy(),
+            workloads=tuple(self._mix.of_ue[np.sort(members)].tolist()),
             hosted_ues=rng.multinomial(scenario.ue_count, np.full(cells, 1 / cells)),
             busy_tasks=rng.poisson(1, cells),
             relay_delay_s=np.where(routed, 0.004 * (distance_m > distance_m.min()), np.inf),

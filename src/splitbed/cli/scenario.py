@@ -43,7 +43,7 @@ def validate(
     print(f"  links     {len(checked.links)}")
     print(f"  UEs       {checked.ue_count}, {_coverage(checked)}")
     print(f"  duration  {checked.duration_s:g} s")
-    if not checked.workload.synthetic:
+    if not checked.is_synthetic:
         print(f"  live      {estimate_headroom(prepared)}")
 
 

@@ -1,17 +1,20 @@
 """The agent API: a typed observation in, a typed decision out.
 
 An agent knows nothing of Redis, containers or the twin, so the same class runs in all of them. Times are
-scenario seconds. Cells are numbered as `Scenario.edges`, cuts as `Profile.cuts`.
+scenario seconds. Cells are numbered as `Scenario.edges`, cuts as `Profile.cuts`, and workloads as
+`Scenario.named_workloads` and `Profile.workloads`.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from splitbed.scenario.model import Scenario, Slot
+from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
 Floats = NDArray[np.float64]
@@ -28,6 +31,14 @@ class Context:
     rng: np.random.Generator
     argument: str | None = None
     """What followed the agent's name, as in `fixed:layer2` or `poadq:my.safetensors`."""
+
+    @cached_property
+    def mix(self) -> Mix:
+        return Mix(self.scenario, self.profile)
+
+
+def _unknown() -> Ints:
+    return np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,16 @@ class PartitionObservation:
     relay_s_per_byte: Floats
     relay_delay_s: Floats
     """One way from the UE's cell to that node, with `relay_s_per_byte`. Zero when they are the same."""
+    workload: Ints = field(default_factory=_unknown)
+    """Default: 0. A UE's cuts are those of its workload's profile."""
+    home: Ints = field(default_factory=_unknown)
+    """The cell whose node holds the UE's service. Default: the UE's own."""
+
+    def __post_init__(self) -> None:
+        if not self.workload.size:
+            vars(self)["workload"] = np.zeros_like(self.cell)
+        if not self.home.size:
+            vars(self)["home"] = np.maximum(self.cell, 0)
 
 
 @dataclass(frozen=True)
@@ -86,6 +107,8 @@ class OffloadObservation:
     rate_mbps: Floats
     """Of each link along the chain, now. Infinite where it is not limited."""
     delay_s: Floats
+    workload: int = 0
+    """Of all the batch's tasks."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +150,8 @@ class MigrationObservation:
     busy_tasks: Ints
     relay_delay_s: Floats
     """One way from `cell` to each node."""
+    workloads: tuple[int, ...] = ()
+    """Of each member."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +171,8 @@ class Agent(ABC, Generic[ObservationT, DecisionT]):
     """Raise `InputError` from `__init__` to refuse a scenario before the run starts."""
 
     slot: ClassVar[Slot]
+    handles_several_workloads: ClassVar[bool] = False
+    """Without this, scenarios of several workloads are refused: `context.profile` is only the first's."""
 
     def __init__(self, context: Context) -> None:
         self.context = context

@@ -78,9 +78,11 @@ def safe_default(observation: Observation, scenario: Scenario, profile: Profile)
         try:
             return _partition(observation, in_force, scenario, profile)
         except BadDecision:
-            return _partition(observation, PartitionDecision(profile.last), scenario, profile)
+            return _partition(
+                observation, PartitionDecision(profile.last_cuts[observation.workload]), scenario, profile
+            )
     if isinstance(observation, OffloadObservation):
-        return _offload(observation, OffloadDecision(profile.last), profile)
+        return _offload(observation, OffloadDecision(profile.workloads[observation.workload].last), profile)
     return MigrationDecision()
 
 
@@ -90,15 +92,21 @@ def _partition(
     count, radio = len(observation.cell), scenario.radio
     channel = np.arange(count) % radio.channels if decision.channel is None else decision.channel
     power_w = radio.max_power_w if decision.power_w is None else decision.power_w
+    cut = _indices(
+        "cut", decision.cut, count, int(profile.last_cuts.max()) if profile.others else profile.last
+    )
+    if profile.others and (beyond := cut > (last := profile.last_cuts[observation.workload])).any():
+        ue = beyond.argmax()
+        raise BadDecision(f"cut must be from 0 to {last[ue]} for UE {ue}'s workload, not {cut[ue]}")
     return PartitionDecision(
-        _indices("cut", decision.cut, count, profile.last),
+        cut,
         _indices("channel", channel, count, radio.channels - 1),
         _amounts("power_w", power_w, count, radio.max_power_w),
     )
 
 
 def _offload(observation: OffloadObservation, decision: OffloadDecision, profile: Profile) -> OffloadDecision:
-    count = observation.batch_size
+    count, profile = observation.batch_size, profile.workloads[observation.workload]
     second_cut = _index("second_cut", decision.second_cut, observation.first_cut, profile.last)
     if second_cut != profile.last and not observation.has_cloud:
         raise BadDecision(

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from splitbed.control.ownership import Owner
+from splitbed.control.state_sizes import JournalPath
 from splitbed.scenario.model import Phase, Strategy
 
 REPEAT_S = 0.5
@@ -10,10 +11,12 @@ REPEAT_S = 0.5
 
 
 class Adopt(Struct, tag=True):
-    """Build these UEs' state from the journal."""
+    """Build these UEs' state from the journal, or start it."""
 
     owners: dict[int, Owner]
-    state_bytes: dict[int, int]
+    filler_bytes: dict[int, int]
+    """For the default app to start with."""
+    journal: JournalPath
 
 
 class Migrate(Struct, tag=True):

@@ -1,6 +1,7 @@
 """The controller's rules as one whole: each round compares what should be with what is, and acts."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Coordinator:
         self.plane = plane
         self.placement, self.faults, self._losses = Placement(plane), Faults(plane), LossWatch(plane)
         self.migrations = Migrations(plane, self.placement, self.faults)
+        self._cell_cpus = plane.mix.shown_cpus(plane.cells)
 
     async def reconcile(self, started: bool, running: bool) -> None:
         """Faults are set off only while the run is `running`, that is while tasks arrive."""
@@ -73,7 +75,7 @@ class Coordinator:
         strategy = plane.scenario.service.strategy
         for move in protocol.take_moves():
             self.migrations.request(list(move.ues), plane.cells[move.target], strategy, move.id)
-        return asking
+        return [self._with_workloads(observation) for observation in asking]
 
     def cluster_events(self) -> list[tuple[str, str]]:
         """The subject and detail of each thing that the protocol has done since the last call."""
@@ -81,6 +83,12 @@ class Coordinator:
             (f"cluster {e.cluster}" if e.cluster >= 0 else "clusters", f"{e.mechanism}: {e.detail}")
             for e in self.plane.protocol.take_events()
         ]
+
+    def _with_workloads(self, observation: MigrationObservation) -> MigrationObservation:
+        mix = self.plane.mix
+        workloads = [mix.of_ue.item(ue) for ue in observation.members]
+        cpus = observation.cpus if mix.is_uniform else self._cell_cpus[workloads].mean(axis=0)
+        return replace(observation, workloads=tuple(workloads), cpus=cpus)
 
     def _tell_protocol_of_placement(self) -> None:
         """Commands and recoveries move services without the cluster protocol."""

@@ -1,7 +1,7 @@
 """The cost of tasks: what agents minimise, environments charge and results report.
 
 A task costs `latency_weight * seconds + energy_weight * joules`. Its seconds are its latency or, if it failed
-for whatever reason, `workload.give_up_s`. No completed task takes longer, so dropping one saves no time.
+for whatever reason, its `give_up_s`. No completed task takes longer, so dropping one saves no time.
 """
 
 from typing import Any, Protocol
@@ -36,13 +36,14 @@ def weighted(weights: Cost, time_s: Any, energy_j: Any) -> Any:
     return weights.latency_weight * time_s + weights.energy_weight * energy_j
 
 
-def charged_s(scenario: Scenario, latency_s: ArrayLike) -> Floats:
+def charged_s(scenario: Scenario, ue: ArrayLike, latency_s: ArrayLike) -> Floats:
     """The seconds of each ended task. The latency of one that failed is NaN."""
-    return np.nan_to_num(np.asarray(latency_s, dtype=float), nan=scenario.workload.give_up_s)
+    latency_s = np.asarray(latency_s, dtype=float)
+    return np.where(np.isnan(latency_s), scenario.of_each_ue("give_up_s")[np.asarray(ue, int)], latency_s)
 
 
-def task_costs(scenario: Scenario, latency_s: ArrayLike, energy_j: ArrayLike) -> Floats:
-    return weighted(scenario.cost, charged_s(scenario, latency_s), np.asarray(energy_j))
+def task_costs(scenario: Scenario, ue: ArrayLike, latency_s: ArrayLike, energy_j: ArrayLike) -> Floats:
+    return weighted(scenario.cost, charged_s(scenario, ue, latency_s), np.asarray(energy_j))
 
 
 def span_cost(scenario: Scenario, span: Span) -> Floats:
@@ -50,5 +51,6 @@ def span_cost(scenario: Scenario, span: Span) -> Floats:
 
     A task pays for its time as that passes, so one that fails pays only the rest of `give_up_s`.
     """
-    time_s = span.task_s + span.failed * scenario.workload.give_up_s - span.failed_s
+    give_up_s = scenario.of_each_ue("give_up_s") if scenario.workloads else scenario.workload.give_up_s
+    time_s = span.task_s + span.failed * give_up_s - span.failed_s
     return weighted(scenario.cost, time_s, span.energy_j)

@@ -60,5 +60,5 @@ class LossWatch:
         if now_s >= self.announce_s:
             losses += [Loss(now_s, part, lasting) for part, lasting in state.unannounced.items()]
             state.unannounced, self.announce_s = {}, math.inf
-        while losses and losses[0].time_s < now_s - scenario.workload.give_up_s:
+        while losses and losses[0].time_s < now_s - scenario.give_up_s:
             del losses[0]

@@ -39,7 +39,7 @@ def _topology(graph: _Graph, cut: frozenset[tuple[str, str]], down: frozenset[st
 class Conditions:
     def __init__(self, scenario: Scenario, traces: Traces) -> None:
         self._graph = _Graph((*scenario.nodes, *scenario.links), scenario)
-        self._remember_s = scenario.workload.give_up_s + _ROUTES_LINGER_S
+        self._remember_s = scenario.give_up_s + _ROUTES_LINGER_S
         self.rates = LinkRates(scenario, traces)
         self.has_traces = any(link.trace for link in scenario.links)
         self._index = {

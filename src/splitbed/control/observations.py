@@ -10,6 +10,7 @@ from splitbed.control.api import Floats, Ints, OffloadObservation, PartitionObse
 from splitbed.control.network import Conditions
 from splitbed.scenario.model import Scenario
 from splitbed.world.coverage import Coverage
+from splitbed.world.mix import Mix
 
 _UNREACHABLE_DELAY_S = 10.0
 """What an agent is shown for a service that its UE's cell cannot reach."""
@@ -24,11 +25,10 @@ def heard_cell(coverage: Coverage, cell: Ints) -> tuple[Floats, Floats]:
 
 
 class Observer:
-    def __init__(self, scenario: Scenario, conditions: Conditions) -> None:
-        self._conditions = conditions
+    def __init__(self, scenario: Scenario, mix: Mix, conditions: Conditions) -> None:
+        self._mix, self._conditions = mix, conditions
         self._cells = [edge.name for edge in scenario.edges]
-        self._cpus = {node.name: float(node.cpus) for node in scenario.nodes}
-        self._cell_cpus = np.array([self._cpus[cell] for cell in self._cells])
+        self._cell_cpus = mix.shown_cpus(self._cells)
         self._clouds = {node.name for node in scenario.nodes if node.role == "cloud"}
         self._version = -1
         # By a UE's cell and its service's: seconds a byte, and delay. NaN until asked for.
@@ -47,9 +47,14 @@ class Observer:
             for pair in set(zip(cell[unknown].tolist(), home[unknown].tolist(), strict=True)):
                 self._relays[:, *pair] = self._relay(*pair, float(np.max(ues["time_s"])))
             relays = table.take(pairs, axis=1)
+        cpus, workload = np.empty(cell.shape), np.empty_like(home)
+        cpus[:], workload[:] = self._mix.ue_cpus, self._mix.of_ue
         return PartitionObservation(
             **ues,
-            edge_cpus=self._cell_cpus[home],
+            cpus=cpus,
+            workload=workload,
+            home=home.copy(),
+            edge_cpus=self._cell_cpus[workload, home],
             edge_tasks=busy_tasks,
             relay_s_per_byte=relays[0],
             relay_delay_s=relays[1],
@@ -58,6 +63,7 @@ class Observer:
     def offload(
         self,
         node: str,
+        workload: int,
         first_cut: int,
         batch_size: int,
         time_s: float,
@@ -71,7 +77,7 @@ class Observer:
         chain = (node, *takewhile(lambda other: is_ready(f"worker-{other}"), self._chains[node]))
         if chain not in self._paths:
             rate_mbps, delay_s = np.array(self._conditions.hops(list(chain), time_s)).reshape(-1, 2).T
-            self._paths[chain] = np.array([self._cpus[name] for name in chain]), rate_mbps, delay_s
+            self._paths[chain] = self._mix.shown_cpus(chain), rate_mbps, delay_s
         cpus, rate_mbps, delay_s = self._paths[chain]
         return OffloadObservation(
             time_s=time_s,
@@ -79,10 +85,11 @@ class Observer:
             batch_size=batch_size,
             chain=chain,
             has_cloud=chain[-1] in self._clouds,
-            cpus=cpus.copy(),
+            cpus=cpus[workload].copy(),
             busy_tasks=np.array([busy_tasks(name) for name in chain]),
             rate_mbps=rate_mbps.copy(),
             delay_s=delay_s.copy(),
+            workload=workload,
         )
 
     def _refresh(self) -> None:

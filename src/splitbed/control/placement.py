@@ -6,6 +6,7 @@ from splitbed.control.commands import REPEAT_S, Adopt, Retire
 from splitbed.control.ownership import Owner, unit_of
 from splitbed.control.plane import ControlPlane
 from splitbed.control.state import Migration
+from splitbed.control.state_sizes import journal_path
 
 SHARE_AFTER_S = 5.0
 """Real seconds. A cluster kept waiting this long for a warm service joins one that is already running."""
@@ -149,7 +150,12 @@ class Placement:
             state.rebuilding -= rebuilt
             if any(owners[ue].epoch for ue in rebuilt):
                 state.unannounced[service] = False
-            if (missing := sorted(awaited - rebuilt - plane.migrating)) and service not in self._ordered_s:
+            missing = sorted(awaited - rebuilt - plane.migrating)
+            if not missing or service in self._ordered_s:
+                continue
+            if path := journal_path(
+                plane.scenario.service, report.node, plane.conditions, self._driver.now_s()
+            ):
                 self._ordered_s[service] = now_s
                 sizes = {ue: plane.state_bytes[ue] for ue in missing}
-                self._driver.command(service, Adopt({ue: owners[ue] for ue in missing}, sizes))
+                self._driver.command(service, Adopt({ue: owners[ue] for ue in missing}, sizes, path))

@@ -7,15 +7,16 @@ import numpy as np
 
 from splitbed.control.clusters import ClusterProtocol
 from splitbed.control.commands import Command
-from splitbed.control.filler import state_sizes
 from splitbed.control.liveness import Liveness
 from splitbed.control.network import Conditions
 from splitbed.control.ownership import Facts, Owner, OwnerStore, OwnerTable
 from splitbed.control.state import ControlState, Migration
+from splitbed.control.state_sizes import filler_sizes
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import Traces
 from splitbed.world import draws
 from splitbed.world.coverage import Coverage, starting_cells
+from splitbed.world.mix import Mix
 from splitbed.world.mobility import Motion
 
 
@@ -56,6 +57,7 @@ class ControlPlane:
     def __init__(
         self,
         scenario: Scenario,
+        mix: Mix,
         traces: Traces,
         conditions: Conditions,
         state: ControlState,
@@ -65,12 +67,13 @@ class ControlPlane:
         self.scenario, self.state, self.liveness, self.driver = scenario, state, liveness, driver
         self.cells = [edge.name for edge in scenario.edges]
         self.cell_of = {name: cell for cell, name in enumerate(self.cells)}
-        self.conditions = conditions
+        self.mix, self.conditions = mix, conditions
         self.motion, self.coverage = Motion(scenario, traces), Coverage(scenario)
         self.present = self.motion.present(0.0)
         self.home = starting_cells(scenario, self.motion.positions(0.0))
         """The cell whose node serves each UE, or is to serve it first."""
-        self.state_bytes = state_sizes(scenario.service, self.home.tolist())
+        self.state_bytes = filler_sizes(scenario.service, self.home.tolist())
+        """Of each UE. With a user's app, the driver keeps this up to date."""
         self.owners = OwnerTable()
         self.migrating = {ue for migration in state.migrations.values() for ue in migration.owners}
         rng = np.random.default_rng([scenario.seed, draws.REPORTS])

@@ -39,7 +39,7 @@ class Credit(Stretch, kw_only=True):
 def costs(run: Run) -> Floats:
     """Of each row of `run.tasks`."""
     latency_ms = run.tasks.latency_ms.where(run.tasks.status == "completed")
-    return task_costs(run.scenario, latency_ms / 1000, run.tasks.energy_j)
+    return task_costs(run.scenario, run.tasks.ue, latency_ms / 1000, run.tasks.energy_j)
 
 
 def stretches_of(run: Run) -> list[Stretch]:

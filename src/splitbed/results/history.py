@@ -9,15 +9,22 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from splitbed.control import filler
 from splitbed.results.loading import Run
+from splitbed.results.old_filler import filler_digest
 
 MAX_PROBLEMS_A_RULE = 20
 
 
 def check_history(run: Run) -> list[str]:
     """Every broken rule, in words. An empty list is a pass."""
-    rules = (_tasks_end_once, _states_hold_results, _contexts_follow_from_tasks, _epochs, _tenures)
+    rules = (
+        _tasks_end_once,
+        _states_hold_results,
+        _contexts_follow_from_tasks,
+        _results_are_the_apps,
+        _epochs,
+        _tenures,
+    )
     problems: list[str] = []
     for rule in rules:
         found = rule(run)
@@ -87,12 +94,38 @@ def _compare_state(held: list[str], tasks: pd.DataFrame) -> Iterator[str]:
 
 
 def _contexts_follow_from_tasks(run: Run) -> Iterator[str]:
+    """Each task must have met the very bytes that the one before it left, on whichever service."""
+    effects = run.effects.sort_values(["ue", "seq"], kind="stable")
+    first = run.ownership[(run.ownership.epoch == 0) & (run.ownership.state_digest != "")]
+    started = first.sort_values("time_s").groupby("ue").state_digest.first()
+    left = effects.groupby("ue").state_after.shift().fillna(effects.ue.map(started))
+    for effect in effects[left.notna() & (left != effects.state_before)].to_dict("records"):
+        yield f"UE {effect['ue']}: {effect['task_id']} met a stale or damaged page on {effect['service']}"
+    for effect in (
+        effects[effects.seq != effects.groupby("ue").cumcount()].drop_duplicates("ue").to_dict("records")
+    ):
+        yield f"UE {effect['ue']}: an effect is missing or repeated before that of task {effect['task_id']}"
+    last = started.to_dict() | effects.groupby("ue").state_after.last().to_dict()
     rewrite_bytes = round(run.scenario.service.rewrite_kb * 1000)
     for state in run.states[run.states.context_digest != ""].to_dict("records"):
         ue, task_ids = state["ue"], state["task_ids"].split()
-        expected = filler.replay(run.scenario.seed, ue, state["context_bytes"], task_ids, rewrite_bytes)
-        if filler.digest(expected) != state["context_digest"]:
+        if pd.isna(state["effects"]):
+            expected = filler_digest(run.scenario.seed, ue, state["context_bytes"], task_ids, rewrite_bytes)
+        elif state["effects"] != len(task_ids) or (task_ids and ue not in last):
+            yield f"UE {ue}: its state counts {state['effects']} tasks, which are not those that took effect"
+            continue
+        else:
+            expected = last.get(ue, state["context_digest"])
+        if expected != state["context_digest"]:
             yield f"UE {ue}: its context on {state['service']} has a stale or damaged page"
+
+
+def _results_are_the_apps(run: Run) -> Iterator[str]:
+    told = run.completed[["task_id", "result"]].merge(run.effects[["task_id", "result"]], on="task_id")
+    if other := told.task_id[told.result_x != told.result_y].tolist():
+        yield f"told another result than the app gave: {_some(other)}"
+    if run.scenario.service.has_app and (past := run.completed.task_id[run.completed.service == ""].tolist()):
+        yield f"completed without reaching the app: {_some(past)}"
 
 
 def _epochs(run: Run) -> Iterator[str]:

@@ -36,6 +36,8 @@ class Run:
     migrations: pd.DataFrame
     ownership: pd.DataFrame
     states: pd.DataFrame
+    effects: pd.DataFrame
+    nodes: pd.DataFrame
     positions: pd.DataFrame
     events: pd.DataFrame
 

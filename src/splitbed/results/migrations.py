@@ -31,7 +31,7 @@ def migration_record(
         ues=" ".join(map(str, migration.owners)),
         source_service=migration.source.service,
         target_service=migration.target_service,
-        state_bytes=sum(ue_state_bytes[ue] for ue in migration.owners),
+        state_bytes=facts.get("state_bytes") or sum(ue_state_bytes[ue] for ue in migration.owners),
         sent_bytes=facts.get("sent_bytes", 0),
         rounds=facts.get("rounds", 0),
         **phases_ms,

@@ -8,8 +8,11 @@ from typing import Literal
 from msgspec import Struct, field
 
 from splitbed.control.stretches import Stretch
+from splitbed.scenario.model import LONE_WORKLOAD
 
 POSITION_EVERY_S = 1.0
+"""Of nodes' use too."""
+MOST_RECORDED_OUTPUT_BYTES = 64_000
 
 STAGES = (
     "ue_queue_ms",
@@ -21,6 +24,7 @@ STAGES = (
     "transfer_ms",
     "router_ms",
     "cloud_ms",
+    "app_ms",
     "return_ms",
     "retry_ms",
 )
@@ -36,7 +40,8 @@ class TaskRecord(Struct, tag="task", kw_only=True):
     submitted_s: float
     status: Literal["completed", "failed"]
     reason: str = ""
-    """Why it failed (overload, gave_up, interrupted, error) or had to run locally (no_coverage)."""
+    """Why it failed: overload, gave_up, interrupted, error, app_error or app_timeout.
+    Or why it had to run locally: no_coverage."""
     latency_ms: float | None = None
     deadline_missed: bool = False
     cut: str = ""
@@ -51,7 +56,7 @@ class TaskRecord(Struct, tag="task", kw_only=True):
     """Where the layers after the first cut began."""
     attempts: int = 1
     service: str = ""
-    """The service that recorded the result. Empty when the UE computed everything itself."""
+    """The service that recorded the result. Empty if the UE computed everything, and there is no app."""
     epoch: int | None = None
     seq: int | None = None
     """The result's place in the UE's state, from 0."""
@@ -70,6 +75,15 @@ class TaskRecord(Struct, tag="task", kw_only=True):
     return_ms: float = 0.0
     retry_ms: float = 0.0
     """Spent on attempts that came to nothing."""
+    app_ms: float = 0.0
+    """In the user's app, and waiting for it."""
+    workload: str = LONE_WORKLOAD
+    output: str = ""
+    """As JSON, unless it is a `prediction` or larger than MOST_RECORDED_OUTPUT_BYTES."""
+    score: float | None = None
+    """The workload's own measure of the output, where the truth is known."""
+    result: str = ""
+    """What the app returned, as JSON."""
 
 
 class MigrationRecord(Struct, tag="migration", kw_only=True):
@@ -107,6 +121,8 @@ class OwnershipRecord(Struct, tag="ownership", kw_only=True):
     node: str
     epoch: int
     change: Literal["acquired", "released"]
+    state_digest: str = ""
+    """Empty in the twin."""
 
 
 class StateRecord(Struct, tag="state", kw_only=True):
@@ -115,11 +131,39 @@ class StateRecord(Struct, tag="state", kw_only=True):
     ue: int
     service: str
     epoch: int
-    task_ids: str
-    """In the order recorded, separated by spaces."""
+    task_ids: str = ""
+    """In the order recorded, separated by spaces. A service keeps no such list, so these are its effects'."""
     context_bytes: int
     context_digest: str
     """Empty in the twin, which holds no context."""
+    effects: int | None = None
+    """How many tasks the state itself counts. None in the twin."""
+
+
+class EffectRecord(Struct, tag="effect", kw_only=True):
+    """A task took effect on its UE's state. This is saved in one step with the change, so none is missing."""
+
+    ue: int
+    seq: int
+    task_id: str
+    service: str
+    epoch: int
+    state_before: str
+    state_after: str
+    """Digests of the state's bytes."""
+    state_bytes: int
+    result: str
+    packed_output: str
+    """For `splitbed app replay`: what a user's app was given, as MessagePack in base64."""
+
+
+class NodeRecord(Struct, tag="node", kw_only=True):
+    """A node's use since its last record. A node that was idle has none."""
+
+    time_s: float
+    node: str
+    busy_s: float
+    """A time at half its speed counts half."""
 
 
 class PositionRecord(Struct, tag="position", kw_only=True):
@@ -133,7 +177,7 @@ class PositionRecord(Struct, tag="position", kw_only=True):
 class EventRecord(Struct, tag="event", kw_only=True):
     time_s: float
     kind: str
-    """fallback, swap, fault, recovery, cluster or overload."""
+    """fallback, swap, fault, recovery, cluster, app or overload."""
     subject: str
     """A slot, unit, link or cluster."""
     detail: str = ""
@@ -156,4 +200,13 @@ class Totals(Struct, tag="totals", kw_only=True):
     """For how long tasks could arrive, which `splitbed up` and Ctrl-C make other than `duration_s`."""
 
 
-Record = TaskRecord | MigrationRecord | OwnershipRecord | StateRecord | PositionRecord | EventRecord
+Record = (
+    TaskRecord
+    | MigrationRecord
+    | OwnershipRecord
+    | StateRecord
+    | EffectRecord
+    | NodeRecord
+    | PositionRecord
+    | EventRecord
+)

@@ -18,8 +18,17 @@ TABLES: dict[type[Record], str] = {
     records.MigrationRecord: "migrations",
     records.OwnershipRecord: "ownership",
     records.StateRecord: "states",
+    records.EffectRecord: "effects",
+    records.NodeRecord: "nodes",
     records.PositionRecord: "positions",
     records.EventRecord: "events",
+}
+# What folders of release 0.1.0 lack. Such columns get their defaults.
+_LATER_TABLES = records.EffectRecord, records.NodeRecord
+_LATER_COLUMNS: dict[type[Record], tuple[str, ...]] = {
+    records.TaskRecord: ("app_ms", "workload", "output", "score", "result"),
+    records.OwnershipRecord: ("state_digest",),
+    records.StateRecord: ("effects",),
 }
 
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
@@ -78,14 +87,17 @@ def to_table(kind: type[Record], items: Iterable[Record]) -> pd.DataFrame:
 def read_table(folder: Path, kind: type[Record], finished: bool) -> pd.DataFrame:
     path = folder / f"{TABLES[kind]}.csv"
     dtypes = _dtypes(kind)
+    if kind in _LATER_TABLES and not path.exists():
+        return to_table(kind, [])
     try:
         table = pd.read_csv(
             path if finished else _whole_lines(path),
             dtype=dtypes,
-            usecols=list(dtypes),
+            usecols=dtypes.__contains__,
             keep_default_na=False,
             na_values={name: ["", "nan"] for name, dtype in dtypes.items() if dtype != "str"},
         )
+        _add_later_columns(table, kind)
         _check_choices(table, kind)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give a complete run folder.") from error
@@ -98,6 +110,14 @@ def read_table(folder: Path, kind: type[Record], finished: bool) -> pd.DataFrame
         if dtype == "str" and any(value[:1] == "'" for value in table[name].unique()):
             table[name] = table[name].str.removeprefix("'")
     return table[list(dtypes)]
+
+
+def _add_later_columns(table: pd.DataFrame, kind: type[Record]) -> None:
+    for field in structs.fields(kind):
+        if field.name not in table:
+            if field.name not in _LATER_COLUMNS.get(kind, ()):
+                raise ValueError(f"it has no column {field.name}")
+            table[field.name] = pd.Series(field.default, table.index, _dtypes(kind)[field.name])
 
 
 def _check_choices(table: pd.DataFrame, kind: type[Record]) -> None:

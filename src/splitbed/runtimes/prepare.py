@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from splitbed.agents.loading import AnyAgent, find_agent, make_agent
+from splitbed.apps.loading import make_app
 from splitbed.control.api import Agent
 from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
-from splitbed.scenario.document import Document
+from splitbed.profiles import assemble
+from splitbed.scenario.checks import workload_key
+from splitbed.scenario.document import Document, Key
 from splitbed.scenario.load import Source, draft_scenario
-from splitbed.scenario.model import SLOTS, Node, Scenario, Slot
+from splitbed.scenario.model import SLOTS, Node, Scenario, Service, Slot
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.workload import Workload
 from splitbed.world.profile import Profile
@@ -73,7 +76,11 @@ def _check(document: Document, scenario: Scenario, classes: Mapping[Slot, type[A
         load_traces(scenario, document.where)
     except InputError as error:
         document.problems += error.problems
-    profile = _check_workload(document, scenario.workload)
+    own = [
+        _check_workload(document, workload_key(scenario, name), workload)
+        for name, workload in scenario.named_workloads.items()
+    ]
+    profile = _assemble(document, scenario, [each for each in own if each]) if all(own) else None
     if document.problems:
         scenario = _with_a_sound_network(scenario)
     for slot in SLOTS:
@@ -89,25 +96,37 @@ def _check(document: Document, scenario: Scenario, classes: Mapping[Slot, type[A
     return profile
 
 
-def _check_workload(document: Document, workload: Workload) -> Profile | None:
-    faulty = {_report(document, problem) for problem in check_workload(workload)}
+def _assemble(document: Document, scenario: Scenario, profiles: list[Profile]) -> Profile:
+    if document.problems and (spec := scenario.service.app):
+        # The app is measured on real outputs, which a faulty workload cannot give.
+        try:
+            make_app(spec)
+        except InputError as error:
+            document.report(("service", "app"), str(error))
+    if document.problems:
+        scenario = scenario.model_copy(update={"service": Service()})
+    return assemble(scenario, profiles, None, document.report)
+
+
+def _check_workload(document: Document, key: Key, workload: Workload) -> Profile | None:
+    faulty = {_report(document, key, problem) for problem in check_workload(workload)}
     if not faulty.issubset(_DISPENSABLE):
         return None
-    defaults = {key: Workload.model_fields[key].default for key in faulty}
+    defaults = {name: Workload.model_fields[name].default for name in faulty}
     try:
         return profile_for(workload.model_copy(update=defaults))
     except InputError as error:
         for problem in error.problems:
-            _report(document, problem)
+            _report(document, key, problem)
         return None
 
 
-def _report(document: Document, problem: str) -> str:
+def _report(document: Document, key: Key, problem: str) -> str:
     """Give a workload problem its file and line, and return the key that it is about."""
     if keyed := _KEYED.fullmatch(problem):
-        document.report(("workload", keyed["key"]), keyed["message"])
+        document.report((*key, keyed["key"]), keyed["message"])
         return keyed["key"]
-    document.report(("workload",), problem)
+    document.report(key, problem)
     return ""
 
 

@@ -51,6 +51,10 @@ def check_network(document: Document, network: Network, backhaul_to: str | None)
     if backhaul_to and (problem := network.unknown(backhaul_to)):
         document.report(("stations", "backhaul", "to"), problem)
         network.all_links_known = False
+    service = document.data.get("service")
+    journal_node = _word(service.get("journal_node")) if isinstance(service, dict) else None
+    if journal_node and (problem := network.unknown(journal_node)):
+        document.report(("service", "journal_node"), problem)
     if len(network.roles) > MAX_NODES:
         document.report(("nodes",), f"{len(network.roles):,} with the stations; keep at most {MAX_NODES:,}")
     if network.all_nodes_known and set(network.roles.values()) <= {"router", "cloud"}:
@@ -75,11 +79,41 @@ def check_ues(document: Document, scenario: Scenario, network_is_sound: bool) ->
             document.report(("ues", index, "mobility", "platoons"), message)
 
 
-def check_arrivals(document: Document, scenario: Scenario) -> None:
-    workload, most_hz = scenario.workload, 1 / scenario.clustering.slot_s
-    if workload.arrivals == "per_slot" and workload.rate_hz > most_hz:
-        message = f"per_slot arrivals allow one task a slot; give at most {most_hz:g}, or use poisson"
-        document.report(("workload", "rate_hz"), message)
+def workload_key(scenario: Scenario, name: str) -> Key:
+    return ("workloads", name) if scenario.workloads else ("workload",)
+
+
+def check_workloads(document: Document, scenario: Scenario) -> None:
+    most_hz, named = 1 / scenario.clustering.slot_s, scenario.named_workloads
+    if scenario.workloads and document.data.get("workload"):
+        example = f"workloads.{next(iter(named))}.rate_hz"
+        document.report(("workload",), f"the scenario has `workloads`; name one, as in {example}")
+    for name, workload in named.items():
+        key = workload_key(scenario, name)
+        if workload.arrivals == "per_slot" and workload.rate_hz > most_hz:
+            message = f"per_slot arrivals allow one task a slot; give at most {most_hz:g}, or use poisson"
+            document.report((*key, "rate_hz"), message)
+        if workload.synthetic and scenario.service.has_app:
+            document.report((*key, "synthetic"), "these tasks have no output for an app; name a model")
+    if document.has_problem_in("workloads"):
+        return
+    for index, group in enumerate(scenario.ues):
+        if group.workload is None and len(named) > 1 and not document.has_problem_in("ues"):
+            document.report(("ues", index), f"name its workload; choose from {', '.join(named)}")
+        elif group.workload is not None and group.workload not in named:
+            remedy = suggest(group.workload, named) if scenario.workloads else "add it under `workloads`"
+            document.report(("ues", index, "workload"), f"unknown workload {group.workload!r}; {remedy}")
+    used = {list(named)[number] for number in scenario.workloads_of_groups}
+    for index, node in enumerate(scenario.nodes):
+        key = ("nodes", index, "device_profile")
+        if isinstance(files := node.device_profile, dict):
+            for name in sorted(files.keys() - named.keys()):
+                document.report((*key, name), f"unknown workload; {suggest(name, named)}")
+            if missing := sorted(used - files.keys()):
+                document.report(key, f"any workload may reach this node; add a file for {', '.join(missing)}")
+        elif files and len({workload.model for workload in named.values()}) > 1:
+            example = ", ".join(f"{name}: FILE" for name in named)
+            document.report(key, f"a file holds one model's times; give one for each workload: {{{example}}}")
 
 
 def _items(document: Document, name: str) -> list[tuple[int, dict[str, Any]]]:

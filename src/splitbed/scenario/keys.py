@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -20,7 +20,9 @@ def annotation_at(root: type[BaseModel], key: Key) -> Any:
     """The type of the field that holds `key`, or None if the schema has no such key."""
     annotation: Any = root
     for name in key:
-        if isinstance(name, str):
+        if mapping := next((part for part in parts(annotation) if get_origin(part) is dict), None):
+            annotation = get_args(mapping)[1]
+        elif isinstance(name, str):
             section = section_in(annotation)
             if section is None or name not in section.model_fields:
                 return None

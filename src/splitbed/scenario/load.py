@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from splitbed.errors import InputError
-from splitbed.scenario.checks import Network, check_arrivals, check_fault, check_network, check_ues
+from splitbed.scenario.checks import Network, check_fault, check_network, check_ues, check_workloads
 from splitbed.scenario.document import Document, Key, dotted, read_document, scalar, to_yaml
 from splitbed.scenario.keys import closest
 from splitbed.scenario.layout import expand
@@ -73,6 +73,8 @@ def _without_unused(dumped: Any, source: Any) -> Any:
     """Leave out the optional keys that hold nothing."""
     if isinstance(source, list):
         return [_without_unused(*pair) for pair in zip(dumped, source, strict=True)]
+    if isinstance(source, dict):
+        return {name: _without_unused(dumped[name], item) for name, item in source.items()}
     if not isinstance(source, BaseModel):
         return dumped
     return {
@@ -169,7 +171,7 @@ def _resolve(document: Document, written: ScenarioFile) -> Scenario:
         network.ue_count = scenario.ue_count
     check_network(document, network, written.stations.backhaul.to if written.stations else None)
     check_ues(document, scenario, network_is_sound=not document.has_problem_in("nodes", "stations"))
-    check_arrivals(document, scenario)
+    check_workloads(document, scenario)
     return scenario
 
 

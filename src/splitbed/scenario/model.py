@@ -1,27 +1,43 @@
 """The scenario schema. `splitbed.scenario.load` reads files and checks what spans several keys."""
 
-from typing import Annotated, Literal, Self
+from bisect import bisect_right
+from itertools import accumulate
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+import numpy as np
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    model_serializer,
+    model_validator,
+)
 
 from splitbed.scenario.base import FilePath, Name, NonNegative, Point, Positive, Section
 from splitbed.scenario.clustering import Clustering
 from splitbed.scenario.formats import Columns, FormatName
 from splitbed.scenario.mobility import Mobility, Platoons
 from splitbed.scenario.radio import Radio
-from splitbed.scenario.specs import AgentSpec
+from splitbed.scenario.specs import AgentSpec, AppSpec
 from splitbed.scenario.stations import Stations
 from splitbed.scenario.workload import Workload
 
 FORMAT_VERSION = 1
 MAX_NODES = 1_000
 MAX_UES = 10_000
+MAX_WORKLOADS = 16
+LONE_WORKLOAD = "default"
+"""The name of the workload that `workload` describes."""
+
+_FILLER_KEYS = "state_mb", "ue_state_mb", "rewrite_kb"
 
 Slot = Literal["partition", "offload", "migration"]
 SLOTS: tuple[Slot, ...] = ("partition", "offload", "migration")
 Strategy = Literal["live", "cold"]
 Phase = Literal["prepare", "copy", "switch", "drain"]
 Target = Annotated[str, StringConstraints(to_lower=True)]
+DeviceProfiles = FilePath | dict[str, FilePath]
+WorkloadName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,39}$")]
 Degrees = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
 
 
@@ -34,6 +50,21 @@ class Node(Section):
     position_m: Point = (0.0, 0.0)
     """Where an edge node's cell stands."""
     range_m: Positive = 400
+    device_profile: DeviceProfiles | None = None
+    """A real server's times, or such a file for each workload by name. `cpus: 1` then is that server."""
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+    """On which the worker really runs each task's layers."""
+    accelerator: Literal["cpu", "cuda"] = "cpu"
+    """On which the worker really runs them."""
+    idle_power_w: NonNegative = 0.0
+    busy_power_w: NonNegative | None = None
+    """Drawn when fully used. Default: its device profile's, or else idle and 10 W for each of `cpus`."""
+
+    @model_validator(mode="after")
+    def _powers_in_order(self) -> Self:
+        if self.busy_power_w is not None and self.busy_power_w < self.idle_power_w:
+            raise ValueError("busy_power_w includes idle_power_w, so it cannot be less")
+        return self
 
 
 class Link(Section):
@@ -61,13 +92,22 @@ class Link(Section):
 class UeGroup(Section):
     count: Annotated[int, Field(ge=1, le=MAX_UES)] = 1
     """Default with a trace: one UE for each of its tracks."""
+    workload: str | None = None
+    """A name in `workloads`."""
+    device_profile: FilePath | None = None
+    """A real device's time and power at each cut, in place of the workload's."""
     cpus: Positive = 0.1
     """Speed, in reference cores: the core that the profile was timed on.
-    Built-in models ship fixed timings."""
+    Built-in models ship fixed timings. With the group's own device_profile the default is 1, that device."""
     compute_power_w: Positive = 2.5
     """Drawn while computing, for the energy model."""
     position_m: Point | None = None
     mobility: Mobility | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_fast_as_its_device(cls, data: Any) -> Any:
+        return {"cpus": 1.0} | data if isinstance(data, dict) and data.get("device_profile") else data
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -77,17 +117,48 @@ class UeGroup(Section):
 
 
 class Service(Section):
+    app: AppSpec | None = None
+    """file.py:Class[:ARGUMENT], a splitbed.App. Default: filler of the size and rewrite rate below."""
+    image: Annotated[str, Field(pattern=r"^\w[\w.:/@-]{0,254}$")] | None = None
+    """A container image that serves the app's HTTP contract, in place of `app`."""
+    port: Annotated[int, Field(ge=1024, le=65_535)] = 8000
+    """On which that image listens."""
+    profile: FilePath | None = None
+    """The app's costs for the twin, from `splitbed app check --out`. Default: measured once on this host."""
+    app_timeout_ms: Annotated[float, Field(gt=0, le=60_000)] = 2000
+    """After this long on one task, the app is interrupted and the task fails."""
+    journal_node: str | None = None
+    """Rebuilding a dead service's state takes as long as fetching it from this node. Default: no link."""
     state_mb: Annotated[float, Field(ge=0, le=2_000)] = 1.0
-    """Context held by each starting service, divided evenly among its UEs."""
+    """Filler held by each starting service, divided evenly among its UEs."""
     ue_state_mb: Annotated[float, Field(ge=0, le=2_000)] | None = None
-    """Context of each UE, instead of a part of state_mb."""
+    """Filler of each UE, instead of a part of state_mb."""
     rewrite_kb: Annotated[float, Field(ge=0, le=100_000)] = 64
-    """Context that each task rewrites."""
+    """Filler that each task rewrites."""
     strategy: Strategy = "live"
     warm_pool: Annotated[int, Field(ge=1, le=16)] = 1
     """Idle services kept ready on each edge node."""
     batch_window_ms: Annotated[float, Field(ge=0, le=1_000)] = 5
     """How long a busy edge node gathers tasks for one offload decision."""
+
+    @model_validator(mode="after")
+    def _one_app(self) -> Self:
+        if self.app and self.image:
+            raise ValueError("give app or image, not both")
+        if self.profile and not self.has_app:
+            raise ValueError("profile goes only with app or image; remove it")
+        fields = type(self).model_fields
+        filler = [key for key in _FILLER_KEYS if getattr(self, key) != fields[key].default]
+        if filler and self.has_app:
+            raise ValueError(
+                f"an app or image has its own state in place of filler; remove {', '.join(filler)}"
+            )
+        return self
+
+    @property
+    def has_app(self) -> bool:
+        """One of the user's own."""
+        return bool(self.app or self.image)
 
 
 class Agents(Section):
@@ -154,6 +225,10 @@ class Scenario(Section):
     """[latitude, longitude] of the point [0, 0].
     Default: the middle of the stations' file, or else the start of the first GPS track."""
     workload: Workload = Workload()
+    workloads: Annotated[dict[WorkloadName, Workload], Field(max_length=MAX_WORKLOADS)] = Field(
+        default_factory=dict
+    )
+    """Several by name, in place of `workload`. Each group of UEs names its own."""
     nodes: Annotated[list[Node], Field(min_length=1, max_length=MAX_NODES)]
     links: list[Link] = Field(default_factory=list)
     radio: Radio = Radio()
@@ -163,6 +238,52 @@ class Scenario(Section):
     agents: Agents = Agents()
     cost: Cost = Cost()
     faults: list[Fault] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _first_workload(self) -> Self:
+        if self.workloads:
+            vars(self)["workload"] = next(iter(self.workloads.values()))
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = "workload" if self.workloads else "workloads"
+        return {key: value for key, value in dump(self).items() if key != unused}
+
+    @property
+    def named_workloads(self) -> dict[str, Workload]:
+        """One or several. With several, `workload` is the first."""
+        return self.workloads or {LONE_WORKLOAD: self.workload}
+
+    def with_workloads(self, workloads: list[Workload]) -> Self:
+        """A copy in which these take the places of `named_workloads`."""
+        named = dict(zip(self.workloads, workloads, strict=True)) if self.workloads else {}
+        return self.model_copy(update={"workload": workloads[0], "workloads": named})
+
+    @property
+    def workloads_of_groups(self) -> list[int]:
+        """The number of each UE group's workload. Workloads are numbered from 0 in file order."""
+        numbers = {name: number for number, name in enumerate(self.workloads)}
+        return [numbers.get(group.workload or "", 0) for group in self.ues]
+
+    @property
+    def is_synthetic(self) -> bool:
+        """Some tasks are bits and cycles, with no model to compute."""
+        return any(workload.synthetic for workload in self.named_workloads.values())
+
+    def workload_of(self, ue: int) -> Workload:
+        group = bisect_right(list(accumulate(group.count for group in self.ues)), ue)
+        return self.workloads.get(self.ues[group].workload or "", self.workload)
+
+    def of_each_ue(self, key: str) -> Any:
+        """An array of what each UE's workload says for this key."""
+        values = [getattr(workload, key) for workload in self.named_workloads.values()]
+        return np.repeat([values[n] for n in self.workloads_of_groups], [group.count for group in self.ues])
+
+    @property
+    def give_up_s(self) -> float:
+        """No task is open for longer."""
+        return max(workload.give_up_s for workload in self.named_workloads.values())
 
     @property
     def edges(self) -> list[Node]:

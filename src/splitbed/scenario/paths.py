@@ -2,24 +2,26 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from splitbed.errors import InputError
 from splitbed.scenario.base import FilePath, parts
 from splitbed.scenario.document import MAX_DEPTH, Key
-from splitbed.scenario.keys import annotation_at
-from splitbed.scenario.model import SLOTS, Agents, Scenario, ScenarioFile
+from splitbed.scenario.keys import annotation_at, section_in
+from splitbed.scenario.model import SLOTS, Agents, Scenario, ScenarioFile, Service
 from splitbed.scenario.specs import Rewrite, map_spec, without_home
 from splitbed.scenario.workload import Workload
 
+_Section = TypeVar("_Section", bound=BaseModel)
+
 _PATH = TypeAdapter(FilePath)
-_RESOLVING_SECTIONS: dict[Key, type[Workload | Agents]] = {("workload",): Workload, ("agents",): Agents}
+_RESOLVING_SECTIONS = Workload, Agents, Service
 
 
 def map_paths(scenario: Scenario, fn: Rewrite) -> Scenario:
-    """Rewrite every file that the scenario refers to outside `workload`."""
+    """Rewrite every file that the scenario refers to outside its workloads."""
     links = [
         link.model_copy(update={"trace": fn(link.trace)}) if link.trace else link for link in scenario.links
     ]
@@ -28,23 +30,40 @@ def map_paths(scenario: Scenario, fn: Rewrite) -> Scenario:
         if group.mobility and group.mobility.trace:
             mobility = group.mobility.model_copy(update={"trace": fn(group.mobility.trace)})
             group = group.model_copy(update={"mobility": mobility})
-        ues.append(group)
+        ues.append(_with_files(group, fn, "device_profile"))
+    nodes = [_with_files(node, fn, "device_profile") for node in scenario.nodes]
+    service = _with_files(scenario.service, fn, "profile")
+    if service.app:
+        service = service.model_copy(update={"app": map_spec(service.app, fn, Path.is_absolute)})
     specs: dict[str, str] = {
         slot: map_spec(getattr(scenario.agents, slot), fn, Path.is_absolute) for slot in SLOTS
     }
     agents = scenario.agents.model_copy(update=specs)
-    return scenario.model_copy(update={"links": links, "ues": ues, "agents": agents})
+    changed = {"nodes": nodes, "links": links, "ues": ues, "service": service, "agents": agents}
+    return scenario.model_copy(update=changed)
+
+
+def _with_files(section: _Section, fn: Rewrite, key: str) -> _Section:
+    """The key holds a file, files by name, or nothing."""
+    if not (files := getattr(section, key)):
+        return section
+    mapped = {name: fn(path) for name, path in files.items()} if isinstance(files, dict) else fn(files)
+    return section.model_copy(update={key: mapped})
 
 
 def with_tildes(scenario: Scenario) -> Scenario:
     """For saving: the files in the home folder as `~/...`."""
+    workloads = [_workload_with_tildes(workload) for workload in scenario.named_workloads.values()]
+    return map_paths(scenario, _with_tilde).with_workloads(workloads)
+
+
+def _workload_with_tildes(workload: Workload) -> Workload:
     files = {
         key: type(value)(_with_tilde(Path(value)))
-        for key, value in scenario.workload
+        for key, value in workload
         if isinstance(value, str | Path) and Path(value).is_absolute()
     }
-    workload = scenario.workload.model_copy(update=files)
-    return map_paths(scenario, _with_tilde).model_copy(update={"workload": workload})
+    return workload.model_copy(update=files)
 
 
 def _with_tilde(path: Path) -> Path:
@@ -66,10 +85,11 @@ def from_working_directory(value: Any, key: Key) -> Any:
     if not isinstance(value, str | Path):
         return value
     try:
-        if section := _RESOLVING_SECTIONS.get(key[:-1]):
-            return getattr(section.model_validate({key[-1]: str(value)}), str(key[-1]))
-        if Path in parts(annotation_at(ScenarioFile, key)):
+        if Path in parts(annotation_at(ScenarioFile, key)) and key[-1] != "weights":
             return _PATH.validate_python(value)
+        section = section_in(annotation_at(ScenarioFile, key[:-1]))
+        if section and section in _RESOLVING_SECTIONS:
+            return getattr(section.model_validate({key[-1]: str(value)}), str(key[-1]))
     except ValidationError:
         pass  # Reported with the scenario's other problems.
     return value

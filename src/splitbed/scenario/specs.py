@@ -1,4 +1,4 @@
-"""The files named inside an agent's spec: file.py:Class[:ARGUMENT] or NAME:CHECKPOINT."""
+"""The files named inside an agent's or app's spec: file.py:Class[:ARGUMENT] or NAME:CHECKPOINT."""
 
 import os
 import re
@@ -48,4 +48,11 @@ def _resolve(spec: str, info: ValidationInfo) -> str:
     return map_spec(spec.strip(), lambda path: beside_file(path, info), is_file)
 
 
+def _in_a_file(spec: str) -> str:
+    if not _PYTHON_FILE.fullmatch(spec):
+        raise ValueError("give file.py:Class; `splitbed app new` writes one")
+    return spec
+
+
 AgentSpec = Annotated[str, AfterValidator(_resolve)]
+AppSpec = Annotated[AgentSpec, AfterValidator(_in_a_file)]

@@ -35,7 +35,12 @@ _EXPECTED = {
     "path": "give a path",
     "list": "give a list, with `- ` before each item",
     "tuple": "give a list such as [a, b]",
+    "dict": "give `name: value` pairs, indented below it or in { }",
     "model": "give `key: value` pairs, indented below it or in { }",
+}
+_MISNAMED: dict[str | int, str] = {
+    "workloads": "cannot name a workload; use at most 40 letters, digits, dots and hyphens",
+    "service": "cannot name an image; give one such as lab/tracker:1",
 }
 
 
@@ -94,7 +99,7 @@ def _mend_key(document: Document, data: Any, schema: type[BaseModel], key: Key) 
     homes = [
         home
         for home, field in fields.items()
-        if (inner := section_in(field.annotation)) and name in inner.model_fields
+        if (inner := section_in(field.annotation)) and name in inner.model_fields and home != "workloads"
     ]
     meant = closest(name, fields)
     if ":" in name:
@@ -144,6 +149,8 @@ def _describe(error: ErrorDetails, annotation: Any) -> str:
         return f"{text} is {_BOUNDS[kind].format(**whole)}"
     if kind == "literal_error" and (choices := choices_in(annotation)):
         return f"{text} is not a choice; {suggest(str(value), choices)}"
+    if kind == "string_pattern_mismatch" and error["loc"][0] in _MISNAMED:
+        return f"{text} {_MISNAMED[error['loc'][0]]}"
     if kind == "string_pattern_mismatch":
         return f"{text} cannot name a container; use a few lower-case letters, digits and inner hyphens"
     remedy = _EXPECTED.get(kind.partition("_")[0], error["msg"].replace("Input should be", "give"))

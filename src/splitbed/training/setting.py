@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from splitbed.dnn.workload import profile_for
+from splitbed.profiles import scenario_profile
 from splitbed.scenario.load import load_scenario
 from splitbed.scenario.model import Scenario
 from splitbed.world.profile import Profile
@@ -11,4 +11,4 @@ from splitbed.world.profile import Profile
 
 def load_setting(source: str, overrides: Mapping[str, Any] | None = None) -> tuple[Scenario, Profile]:
     scenario = load_scenario(source, overrides or {})
-    return scenario, profile_for(scenario.workload)
+    return scenario, scenario_profile(scenario)

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from splitbed.dnn.workload import run_items
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.topology import Topology
+from splitbed.twin.apps import app_profiles
 from splitbed.twin.kernel import state
 from splitbed.twin.overheads import Overheads
 from splitbed.twin.routes import next_links
 from splitbed.world.arrivals import KINDS
+from splitbed.world.mix import Mix
 from splitbed.world.profile import MOST_SIZE_RATIOS, Profile
 from splitbed.world.radio import noise_w_per_hz
 
@@ -19,25 +22,23 @@ from splitbed.world.radio import noise_w_per_hz
 _ENDED_BATCH = 1024
 
 
-def blank_world(
-    scenario: Scenario, profile: Profile, overheads: Overheads, topology: Topology
-) -> state.World:
+def blank_world(scenario: Scenario, mix: Mix, overheads: Overheads, topology: Topology) -> state.World:
     """One world before its UEs are placed, with no room for tasks yet and no axis of worlds."""
-    control = _control(scenario, overheads)
+    control, cut_rows = _control(scenario, overheads), _CutRows()
     cell_nodes = np.array([n for n, node in enumerate(scenario.nodes) if node.role == "edge"])
     return state.World(
         control=control,
-        ues=_ues(scenario, profile),
+        ues=_ues(scenario, mix, overheads, cut_rows),
         tasks=np.zeros(0, state.TASK),
         ended=np.zeros(0, state.TASK),
-        nodes=_nodes(scenario),
+        nodes=_nodes(scenario, mix, cut_rows),
         links=_links(scenario),
         lines=np.zeros(control["asked_line"] + 1, state.LINE),
         heap=np.zeros(0, state.TIMER),
         places=np.zeros(0, np.int64),
         gain=np.zeros((scenario.ue_count, len(cell_nodes))),
         heard_w=np.zeros((scenario.radio.channels, len(cell_nodes))),
-        cuts=_cuts(profile),
+        cuts=cut_rows.table(),
         routes=next_links(scenario, topology),
         cell_nodes=cell_nodes,
     )
@@ -69,35 +70,20 @@ def _filled(dtype: np.dtype[np.void], shape: int | tuple[()], **fields: Any) -> 
 
 
 def _control(scenario: Scenario, overheads: Overheads) -> Any:
-    workload, radio, ue_count, node_count = (
-        scenario.workload,
-        scenario.radio,
-        scenario.ue_count,
-        len(scenario.nodes),
-    )
+    radio, ue_count, node_count = scenario.radio, scenario.ue_count, len(scenario.nodes)
     shared = radio.model == "shared"
     groups = radio.channels * (len(scenario.edges) if shared else 1)
     air_0, cpu_0, batch_0, link_0, arrival_0, task_0 = accumulate(
         (ue_count, groups, node_count, node_count, 2 * len(scenario.links), ue_count)
     )
     costs = overheads.in_scenario_time(scenario.time_scale)
-    sizes, deadlines_ms = (1.0, 1.0), (workload.deadline_ms, workload.deadline_ms)
-    if workload.synthetic:
-        sizes, deadlines_ms = workload.synthetic.size_mbit, workload.synthetic.deadline_ms or deadlines_ms
     return _filled(
         state.CONTROL,
         (),
-        arrival_kind=KINDS.index(workload.arrivals),
-        rate_hz=workload.rate_hz,
+        has_app=scenario.service.has_app,
         slot_s=scenario.clustering.slot_s,
         frame_s=radio.frame_s,
         duration_s=scenario.duration_s,
-        give_up_s=workload.give_up_s,
-        queue_limit=workload.queue_limit,
-        least_size=2 * sizes[0] / sum(sizes),
-        most_size=2 * sizes[1] / sum(sizes),
-        least_deadline_s=deadlines_ms[0] / 1e3,
-        most_deadline_s=deadlines_ms[1] / 1e3,
         shared_radio=shared,
         channels=radio.channels,
         bandwidth_hz=radio.bandwidth_mhz * 1e6,
@@ -124,28 +110,72 @@ def _control(scenario: Scenario, overheads: Overheads) -> Any:
     )
 
 
-def _ues(scenario: Scenario, profile: Profile) -> Any:
-    counts = [group.count for group in scenario.ues]
-    return _filled(
-        state.UE,
-        scenario.ue_count,
-        cpus=np.repeat([group.cpus for group in scenario.ues], counts),
-        compute_power_w=np.repeat([group.compute_power_w for group in scenario.ues], counts),
-        cut=profile.last,
-        channel=np.arange(scenario.ue_count) % scenario.radio.channels,
-        power_w=scenario.radio.max_power_w,
-        arrival_limit=-1,
-    )
+def _ues(scenario: Scenario, mix: Mix, overheads: Overheads, cut_rows: "_CutRows") -> Any:
+    apps, groups = app_profiles(scenario, mix), np.zeros(len(scenario.ues), state.UE)
+    # Paced, an app's time is slowed as all else is. Its calls also cost a wake-up each way.
+    app_scale, calling_s = 1 if scenario.pace else scenario.time_scale, overheads.hop_s / scenario.time_scale
+    for index, (group, number) in enumerate(zip(scenario.ues, scenario.workloads_of_groups, strict=True)):
+        workload, profile, app = mix.workloads[number], mix.group_profiles[index], apps.get(number)
+        sizes, deadlines_ms = (1.0, 1.0), (workload.deadline_ms, workload.deadline_ms)
+        if workload.synthetic:
+            sizes, deadlines_ms = workload.synthetic.size_mbit, workload.synthetic.deadline_ms or deadlines_ms
+        groups[index] = _filled(
+            state.UE,
+            (),
+            workload=number,
+            cuts_0=cut_rows.first_of(profile),
+            last_cut=profile.last,
+            cut=profile.last,
+            arrival_kind=KINDS.index(workload.arrivals),
+            queue_limit=workload.queue_limit,
+            in_order=workload.in_order,
+            images=len(run_items(workload)) if workload.in_order else 1,
+            rate_hz=workload.rate_hz,
+            give_up_s=workload.give_up_s,
+            least_size=2 * sizes[0] / sum(sizes),
+            most_size=2 * sizes[1] / sum(sizes),
+            least_deadline_s=deadlines_ms[0] / 1e3,
+            most_deadline_s=deadlines_ms[1] / 1e3,
+            app_s=app.time_s / app_scale + calling_s if app else 0.0,
+            result_bytes=app.result_bytes if app else 0.0,
+            cpus=group.cpus,
+            compute_power_w=group.compute_power_w,
+            power_w=scenario.radio.max_power_w,
+            arrival_limit=-1,
+        )
+    ues = np.repeat(groups, [group.count for group in scenario.ues])
+    ues["channel"] = np.arange(len(ues)) % scenario.radio.channels
+    return ues
 
 
-def _nodes(scenario: Scenario) -> Any:
-    return _filled(
+def _nodes(scenario: Scenario, mix: Mix, cut_rows: "_CutRows") -> Any:
+    nodes = _filled(
         state.NODE,
         len(scenario.nodes),
         is_edge=[node.role == "edge" for node in scenario.nodes],
         is_cloud=[node.role == "cloud" for node in scenario.nodes],
         cpus=[node.cpus for node in scenario.nodes],
     )
+    for number, profile in enumerate(mix.profiles):
+        nodes["cuts_0"][:, number] = [cut_rows.first_of(profile.on(node.name)) for node in scenario.nodes]
+    return nodes
+
+
+class _CutRows:
+    """The cuts of each workload on each kind of device, one profile after another."""
+
+    def __init__(self) -> None:
+        self._first: dict[int, int] = {}
+        self._tables: list[Any] = []
+
+    def first_of(self, profile: Profile) -> int:
+        if id(profile) not in self._first:
+            self._first[id(profile)] = sum(map(len, self._tables))
+            self._tables.append(_cuts(profile))
+        return self._first[id(profile)]
+
+    def table(self) -> Any:
+        return np.concatenate(self._tables, dtype=state.CUT)
 
 
 def _links(scenario: Scenario) -> Any:

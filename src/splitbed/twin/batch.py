@@ -6,6 +6,7 @@ import numpy as np
 
 from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, PartitionObservation
 from splitbed.control.observations import Observer
+from splitbed.errors import InputError
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces import load_traces
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
@@ -39,6 +40,14 @@ class Frame:
     truncated: Bools
 
 
+def require_one_workload(scenario: Scenario) -> None:
+    if len(scenario.workloads) > 1:
+        raise InputError(
+            f"{scenario.name} has several workloads, and this learner trains on one. Train on a scenario "
+            "with a single `workload`; the checkpoint then serves several."
+        )
+
+
 class PartitionBatch:
     """Each step is one call into the kernel for all worlds. Every episode draws its own tasks.
 
@@ -60,10 +69,11 @@ class PartitionBatch:
         free_server: bool = False,
         overheads: Overheads = DEFAULT_OVERHEADS,
     ) -> None:
+        require_one_workload(scenario)
         self._scenario, self._profile = scenario, profile
         self._traces = load_traces(scenario)
         self._engine = Worlds(scenario, profile, self._traces, overheads, worlds, free_server=free_server)
-        self._observer = Observer(scenario, self._engine.conditions)
+        self._observer = Observer(scenario, self._engine.mix, self._engine.conditions)
         self._rng = np.random.default_rng(seed)
         self._max_frames = max_frames or int(np.ceil(scenario.duration_s / scenario.radio.frame_s))
         self._layouts: list[tuple[Coverage, Bools]] = []

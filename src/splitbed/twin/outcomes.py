@@ -53,10 +53,11 @@ def _latencies_s(ended: Any) -> Floats:
 class TaskRecords:
     """Turns ended tasks into records, and remembers which results each UE's state holds."""
 
-    def __init__(self, twin: Twin, images: Sequence[str]) -> None:
+    def __init__(self, twin: Twin, images: Sequence[Sequence[str]]) -> None:
+        """`images` has the names of each workload's."""
         self._twin, self._images = twin, images
         # The last name of each list serves the -1 of a task that never got that far.
-        self._cuts = [*twin.profile.names, ""]
+        self._cuts = [[*profile.names, ""] for profile in twin.profile.workloads]
         self._nodes = [*twin.testbed.network.names, ""]
         self._cells = [*(edge.name for edge in twin.scenario.edges), ""]
         self._recorded: list[Any] = []
@@ -66,23 +67,29 @@ class TaskRecords:
         held = ended[ended["seq"] > 0]
         self._recorded.append(np.stack([held["ue"], held["seq"], held["number"]]))
         keys = draws.ue_keys(self._twin.scenario.seed, ended["ue"])
-        images = image_index(keys, ended["draw"], len(self._images)).tolist()
-        rows = zip(ended.tolist(), images, _latencies_s(ended).tolist(), strict=True)
-        for values, image, latency_s in rows:
+        mix = self._twin.engine.mix
+        of_task = mix.of_ue[ended["ue"]]
+        counts, in_order = np.array(
+            [[len(self._images[n]), each.in_order] for n, each in enumerate(mix.workloads)]
+        )[of_task].T
+        images = image_index(keys, ended["draw"], counts, in_order).tolist()
+        rows = zip(ended.tolist(), of_task.tolist(), images, _latencies_s(ended).tolist(), strict=True)
+        for values, workload, image, latency_s in rows:
             task = dict(zip(state.TASK.names or (), values, strict=True))
             ue, completed = task["ue"], task["outcome"] not in _REASONS
             served = completed and task["seq"] > 0
             yield TaskRecord(
                 task_id=f"{ue}-{task['number']}",
                 ue=ue,
-                image=self._images[image],
+                workload=mix.names[workload],
+                image=self._images[workload][image],
                 submitted_s=task["submitted_s"],
                 status="completed" if completed else "failed",
                 reason=_REASONS.get(task["outcome"], "no_coverage" if task["no_coverage"] else ""),
                 latency_ms=latency_s * 1e3 if completed else None,
                 deadline_missed=not latency_s <= task["deadline_s"],
-                cut=self._cuts[task["cut"]],
-                second_cut=self._cuts[task["second_cut"]],
+                cut=self._cuts[workload][task["cut"]],
+                second_cut=self._cuts[workload][task["second_cut"]],
                 uplink_bytes=round(task["uplink_bytes"]),
                 energy_j=task["energy_j"],
                 cell=self._cells[task["cell"]],
@@ -106,6 +113,6 @@ class TaskRecords:
                 service=owners[ue][-1].service,
                 epoch=owners[ue][-1].epoch,
                 task_ids=" ".join(f"{ue}-{number}" for number in held.tolist()),
-                context_bytes=twin.testbed.plane.state_bytes[ue],
+                context_bytes=twin.testbed.app_states.size_bytes(ue),
                 context_digest="",
             )

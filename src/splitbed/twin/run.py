@@ -70,8 +70,9 @@ def summarise_twin(scenario: Scenario, profile: Profile, overheads: Overheads = 
     return summarise(simulate(scenario, profile, overheads))
 
 
-def _image_names(scenario: Scenario) -> Sequence[str]:
-    return [""] if scenario.workload.synthetic else [item.name for item in run_items(scenario.workload)]
+def _image_names(scenario: Scenario) -> Sequence[Sequence[str]]:
+    workloads = scenario.named_workloads.values()
+    return [[""] if each.synthetic else [item.name for item in run_items(each)] for each in workloads]
 
 
 @contextmanager
@@ -106,6 +107,7 @@ def _play(
             break
         if frame % _FRAMES_A_WRITE == 0:
             write()
+    twin.log_nodes()
     write()
     add(tasks.states())
     decisions, worlds = twin.deciders.decisions, twin.engine

@@ -20,6 +20,7 @@ class Services:
         self._timeline, self._units, self._worlds = timeline, units, worlds
         self._node_number, self._logged = node_number, logged
         self._columns = {name: column[0] for name, column in worlds.ues.items()}
+        self._has_app = bool(worlds.control["has_app"][0])
         count = len(self._columns["home"])
         self.by_epoch: list[list[Owner]] = [[] for _ in range(count)]
         """Each UE's owners so far."""
@@ -27,6 +28,7 @@ class Services:
         self._holder = [_NOBODY] * count
         self._forwarder = [_NOBODY] * count
         """The service that a UE has left, which passes on the results of its earlier tasks."""
+        self._first_of: dict[Unit, int] = {}
         self._waiting: set[tuple[Unit, int]] = set()
         """The services at which a UE's packets wait, since it is between owners."""
 
@@ -61,6 +63,8 @@ class Services:
     def acquire(self, unit: Unit, ues: Iterable[int]) -> None:
         for ue in ues:
             self._holder[ue] = unit
+        if self._has_app:
+            self._share_apps()
         self._log(ues, "acquired")
         self.stop_waiting(unit, ues)
 
@@ -79,6 +83,14 @@ class Services:
             service[ue] = self._health(self._holder[ue], ue)
             forwarder[ue] = self._health(self._forwarder[ue], ue)
         self._worlds.release_held()
+
+    def _share_apps(self) -> None:
+        """Each service's app goes by the number of its first UE, and stays as busy as it was."""
+        app, free_s, first_of = self._columns["app"], self._columns["app_free_s"], dict[Unit, int]()
+        busy_s = {unit: free_s.item(ue) for unit, ue in self._first_of.items()}
+        app[:] = [first_of.setdefault(unit, ue) for ue, unit in enumerate(self._holder)]
+        free_s[list(first_of.values())] = [busy_s.get(unit, 0.0) for unit in first_of]
+        self._first_of = first_of
 
     def _health(self, unit: Unit, ue: int) -> int:
         return PAUSED if unit.health == UP and (unit, ue) in self._waiting else unit.health

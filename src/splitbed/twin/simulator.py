@@ -10,7 +10,7 @@ from splitbed.agents.loading import AnyAgent, make_agent
 from splitbed.agents.offload import NoOffloadAgent
 from splitbed.control.api import Floats, Observation
 from splitbed.control.observations import Observer
-from splitbed.results.records import POSITION_EVERY_S, PositionRecord
+from splitbed.results.records import POSITION_EVERY_S, NodeRecord, PositionRecord
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.traces.data import Traces
@@ -63,7 +63,7 @@ class Twin:
         self._plane, self._timeline, self._controller = testbed.plane, testbed.timeline, testbed.controller
         self.protocol, self.ended_migrations = self._plane.protocol, testbed.ended_migrations
         self.deciders = Deciders(testbed, profile, made)
-        self._observer = Observer(scenario, self._plane.conditions)
+        self._observer = Observer(scenario, self.engine.mix, self._plane.conditions)
         moving = any(group.mobility and not group.mobility.scatter for group in scenario.ues)
         self._tick_s = scenario.clustering.slot_s if moving or scenario.faults else math.inf
         self._position_due_s = 0.0 if logged else math.inf
@@ -158,7 +158,7 @@ class Twin:
         scenario, open_tasks = self.scenario, self.engine.control["open_tasks"]
         if now_s < scenario.duration_s - _SAME_TIME_S:
             return False
-        last_s = scenario.duration_s + scenario.workload.give_up_s
+        last_s = scenario.duration_s + scenario.give_up_s
         if open_tasks[0] and now_s >= last_s:
             self.abandon(state.GAVE_UP)
         if open_tasks[0]:
@@ -198,6 +198,7 @@ class Twin:
         self._missed_tick_s = None if controller.is_up else now_s
         if controller.is_up and now_s < self.scenario.duration_s - _SAME_TIME_S:
             busy_tasks = self._busy_tasks[self.engine.worlds.cell_nodes]
+            self.testbed.app_states.update_sizes()
             for seen in controller.coordinator.step_clusters(now_s, positions, busy_tasks):
                 self.protocol.decide(now_s, seen.cluster, (yield "migration", seen).target)
             for subject, detail in controller.coordinator.cluster_events() if self._logged else ():
@@ -211,6 +212,7 @@ class Twin:
             batch.append(following)
         observation = self._observer.offload(
             network.names[tasks["at"].item(0, first_task)],
+            self.engine.mix.of_ue.item(tasks["ue"].item(0, first_task)),
             tasks["cut"].item(0, first_task),
             len(batch),
             self.now_s,
@@ -234,10 +236,20 @@ class Twin:
     def _busy_tasks_at(self, node: str) -> int:
         return self._busy_tasks.item(self.testbed.network.number[node])
 
+    def log_nodes(self) -> None:
+        """Their use since the last call."""
+        busy_s, names = self.engine.nodes["busy_s"][0], self.testbed.network.names
+        for node in np.flatnonzero(busy_s).tolist():
+            self._timeline.records.append(
+                NodeRecord(time_s=self.now_s, node=names[node], busy_s=busy_s.item(node))
+            )
+        busy_s[:] = 0
+
     def _log_positions(self, now_s: float) -> None:
         if now_s < self._position_due_s - _SAME_TIME_S:
             return
         self._position_due_s = now_s + POSITION_EVERY_S
+        self.log_nodes()
         plane = self._plane
         positions, cells = plane.motion.positions(now_s).tolist(), [*plane.cells, ""]
         for ue in np.flatnonzero(plane.present).tolist():

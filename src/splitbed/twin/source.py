@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from splitbed.control.commands import Migrate
-from splitbed.control.filler import PAGE_BYTES
 from splitbed.control.migration.source import MigrationSource
+from splitbed.control.state_sizes import PAGE_BYTES
 from splitbed.twin.units import DEAD, UP, Unit
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class TwinSource(MigrationSource):
         self._services, self._network, self._columns = testbed.services, testbed.network, testbed.worlds.ues
         self._ues, self._node = list(order.owners), unit.report.node
         self._first, self._results = (0, self._ues[0]), self._columns["recorded"]
-        self._sizes = [testbed.plane.state_bytes[ue] for ue in self._ues]
+        self._states = testbed.app_states
         owner = order.owners[self._ues[0]]
         self._target_node, self._target = owner.node, self._services.unit(owner.service)
         self._recorded: list[int] | None = None
@@ -71,14 +71,10 @@ class TwinSource(MigrationSource):
         return all(self._services.serves(self._unit, ue) for ue in self._ues)
 
     def dirty_bytes(self) -> int:
-        """The expected size of the union of the places that tasks have rewritten since the last round."""
         if self._recorded is None:
-            return sum(self._sizes)
-        rewrite_bytes, dirty_bytes = self._testbed.plane.scenario.service.rewrite_kb * 1e3, 0.0
-        for ue, size, before in zip(self._ues, self._sizes, self._recorded, strict=True):
-            if size and (tasks := self._results.item(0, ue) - before):
-                dirty_bytes += size * (1 - (1 - min(rewrite_bytes / size, 1)) ** tasks)
-        return round(dirty_bytes)
+            return self.state_bytes
+        since = zip(self._ues, self._recorded, strict=True)
+        return round(sum(self._states.rewritten_bytes(ue, self._results.item(0, ue) - n) for ue, n in since))
 
     async def send_round(self) -> None:
         self._send(receipt=True)
@@ -121,6 +117,7 @@ class TwinSource(MigrationSource):
         await self.run()
 
     def _send(self, receipt: bool) -> None:
+        self.state_bytes = sum(map(self._states.size_bytes, self._ues))
         self._round_bytes, self._received = self.dirty_bytes(), False
         self._recorded = [self._results.item(0, ue) for ue in self._ues]
         self.sent_bytes += self._round_bytes

@@ -13,6 +13,7 @@ from splitbed.results.migrations import migration_record
 from splitbed.results.records import MigrationRecord
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import Traces
+from splitbed.twin.apps import AppStates
 from splitbed.twin.cells import Cells
 from splitbed.twin.controller import Controller
 from splitbed.twin.network import Network
@@ -41,9 +42,16 @@ class SimulatedTestbed:
             lambda id_: self.controller.look_at(id_),
         )
         self.plane = ControlPlane(
-            scenario, traces, worlds.conditions, ControlState.at_start(scenario), Liveness(self.real_s), self
+            scenario,
+            worlds.mix,
+            traces,
+            worlds.conditions,
+            ControlState.at_start(scenario),
+            Liveness(self.real_s),
+            self,
         )
         worlds.begin(0, scenario.seed, self.plane.home)
+        self.app_states = AppStates(self.plane, worlds.ues["recorded"][0])
         self.network = Network(self.plane, self.units, worlds)
         self.services = Services(timeline, self.units, worlds, self.network.number, logged)
         self.cells = Cells(self.plane, timeline, self.units, worlds, self._note_pause)
@@ -102,8 +110,9 @@ class SimulatedTestbed:
         ues = [ue for ue in owned if not services.is_holder(unit, ue)]
         if started:
             services.expect(unit, ues)
+            size_bytes = sum(map(self.app_states.size_bytes, ues))
             await timeline.sleep(
-                sum(order.state_bytes[ue] for ue in ues) / 1e6 * self.overheads.rebuild_s_per_mb
+                max(size_bytes / 1e6 * self.overheads.rebuild_s_per_mb, order.journal.fetch_s(size_bytes))
             )
             await self.store.reached()
         services.acquire(unit, [ue for ue in ues if services.by_epoch[ue][-1] == order.owners[ue]])

@@ -44,19 +44,24 @@ def _local_s(profile: Profile) -> float:
 
 
 class PartitionView:
-    """A row of features for each UE, and for each UE a cut, a channel and one of four powers."""
+    """A row of features for each UE, and for each UE a cut, a channel and one of four powers.
+
+    With several workloads, a cut beyond a UE's model counts as its last.
+    """
 
     def __init__(self, scenario: Scenario, profile: Profile) -> None:
-        self._radio, self._profile = scenario.radio, profile
-        choices = [len(profile.cuts), scenario.radio.channels, len(POWER_LEVELS)]
+        self._radio, self._last = scenario.radio, profile.last_cuts
+        self._input_bytes = np.array([max(each.cuts[0].bytes, 1) for each in profile.workloads])
+        self._local_s = np.array([_local_s(each) for each in profile.workloads])
+        choices = [self._last.max() + 1, scenario.radio.channels, len(POWER_LEVELS)]
         self.ue_action_space = spaces.MultiDiscrete(choices)
         self.ue_observation_space = _box(11)
         self.action_space = spaces.MultiDiscrete(choices * scenario.ue_count)
         self.observation_space = _box(scenario.ue_count, 11)
 
     def encode(self, seen: PartitionObservation) -> Features:
-        radio, profile = self._radio, self._profile
-        input_bytes, local_s = max(profile.cuts[0].bytes, 1), _local_s(profile) / seen.cpus
+        radio = self._radio
+        input_bytes, local_s = self._input_bytes[seen.workload], self._local_s[seen.workload] / seen.cpus
         alone_bps = np.maximum(rate_bps(radio, radio.max_power_w * seen.gain), MIN_RATE_BPS)
         amounts = [
             seen.cell < 0,
@@ -67,7 +72,7 @@ class PartitionView:
             seen.queued_tasks * local_s / radio.frame_s,
             seen.compute_left_s / local_s,
             seen.bits_left / (8 * input_bytes),
-            seen.cut / profile.last,
+            seen.cut / self._last[seen.workload],
             seen.channel / radio.channels,
             seen.power_w / radio.max_power_w,
         ]
@@ -75,6 +80,8 @@ class PartitionView:
 
     def decode(self, action: Any, seen: PartitionObservation) -> PartitionDecision:
         cut, channel, level = np.reshape(action, (-1, 3)).T
+        if len(self._last) > 1:
+            cut = np.minimum(cut, self._last[seen.workload])
         return PartitionDecision(cut, channel, POWER_LEVELS[level] * self._radio.max_power_w)
 
 
@@ -88,11 +95,12 @@ class OffloadView:
         self._profile = profile
         topology = Topology(scenario)
         self._places = max(len(topology.chain(edge.name)) for edge in scenario.edges)
-        self.action_space = spaces.MultiDiscrete([len(profile.cuts), max(self._places - 1, 1)])
+        self.action_space = spaces.MultiDiscrete([profile.last_cuts.max() + 1, max(self._places - 1, 1)])
         self.observation_space = _box(5 + 5 * self._places)
 
     def encode(self, seen: OffloadObservation) -> Features:
-        profile, unit_s = self._profile, _local_s(self._profile)
+        profile = self._profile.workloads[seen.workload]
+        unit_s = _local_s(profile)
         size_bytes, work_s = profile.cuts[seen.first_cut].bytes, profile.work_s(seen.first_cut, profile.last)
         batch = [
             seen.first_cut / profile.last,
@@ -109,7 +117,8 @@ class OffloadView:
 
     def decode(self, action: Any, seen: OffloadObservation) -> OffloadDecision:
         cut, place = map(int, action)
-        second_cut = max(cut, seen.first_cut) if seen.has_cloud else self._profile.last
+        last = self._profile.workloads[seen.workload].last
+        second_cut = min(max(cut, seen.first_cut), last) if seen.has_cloud else last
         return OffloadDecision(second_cut, min(place, len(seen.chain) - seen.has_cloud - 1))
 
 

@@ -9,6 +9,8 @@ from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, Partiti
 from splitbed.control.network import Conditions
 from splitbed.control.observations import Observer, heard_cell
 from splitbed.errors import InputError
+from splitbed.scenario.checks import workload_key
+from splitbed.scenario.document import dotted
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import Traces
 from splitbed.twin.arrays import blank_world, with_room
@@ -18,13 +20,14 @@ from splitbed.twin.overheads import Overheads
 from splitbed.world import draws
 from splitbed.world.arrivals import backlog_sizes
 from splitbed.world.coverage import Coverage
+from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
 Which = int | slice
 """One world, or several."""
 
 _OWN_ARRAYS = state.World._fields[:-3]
-_OBSERVED = "cell cpus compute_power_w queued_tasks compute_left_s bits_left cut channel power_w".split()  # noqa: SIM905
+_OBSERVED = "cell compute_power_w queued_tasks compute_left_s bits_left cut channel power_w".split()  # noqa: SIM905
 # Python compares and combines its own integers ten times as quickly as numpy's.
 _NEEDS_ROOM, _NEEDS_FLUSH, _NEEDS_TRACE = map(int, (state.NEEDS_ROOM, state.NEEDS_FLUSH, state.NEEDS_TRACE))
 
@@ -53,6 +56,21 @@ def _columns(records: Any) -> dict[str, Any]:
     return {name: records[name] for name in records.dtype.names}
 
 
+def _only_live(scenario: Scenario) -> list[str]:
+    problems = [
+        f"{dotted(workload_key(scenario, name))}.arrivals: `external` load cannot reach the twin. "
+        "Use `poisson`, or a live runtime."
+        for name, workload in scenario.named_workloads.items()
+        if workload.arrivals == "external"
+    ]
+    return problems + [
+        f"node {node.name}: unpaced, its threads or accelerator set its speed, which the twin cannot know. "
+        "Give it a device_profile from `splitbed profile --threads N --accelerator NAME --out FILE`."
+        for node in scenario.nodes
+        if not (scenario.pace or node.device_profile or (node.threads, node.accelerator) == (1, "cpu"))
+    ]
+
+
 class Worlds:
     """`control`, `ues`, `nodes`, `links` and `tasks` map a field's name to its array, a row for each world.
 
@@ -69,13 +87,12 @@ class Worlds:
         count: int,
         **switches: bool,
     ) -> None:
-        if scenario.workload.arrivals == "external":
-            raise InputError(
-                "workload.arrivals: `external` load cannot reach the twin. Use `poisson`, or a live runtime."
-            )
-        self._scenario = scenario
+        if problems := _only_live(scenario):
+            raise InputError(*problems)
+        self._scenario, self.mix = scenario, Mix(scenario, profile)
+        self._backlog = scenario.of_each_ue("arrivals") == "backlog"
         self.conditions = Conditions(scenario, traces)
-        blank = blank_world(scenario, profile, overheads, self.conditions.topology)
+        blank = blank_world(scenario, self.mix, overheads, self.conditions.topology)
         for name, value in switches.items():
             blank.control[name] = value
         stacked = {name: np.repeat(getattr(blank, name)[None], count, axis=0) for name in _OWN_ARRAYS}
@@ -105,8 +122,10 @@ class Worlds:
         self.worlds.places[world] = 0
         self.ues["key"][world] = draws.ue_keys(seed, self._ue_numbers)
         self.ues["home"][world] = self.worlds.cell_nodes[home_cells]
-        if self._scenario.workload.arrivals == "backlog":
-            self.ues["arrival_limit"][world] = backlog_sizes(self._scenario, seed, len(home_cells))
+        if self._backlog.any():
+            self.ues["arrival_limit"][world] = np.where(
+                self._backlog, backlog_sizes(self._scenario, seed), -1
+            )
 
     def order(self, which: Which, orders: Any) -> None:
         self.control["orders"][which] |= orders

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from splitbed.scenario.model import Scenario
+from splitbed.scenario.workload import Workload
 from splitbed.world import draws
 
 KINDS = ("poisson", "periodic", "per_slot", "backlog", "external")
@@ -28,37 +29,37 @@ def gap_s(kind: int, rate_hz: float, slot_s: float, number: int, draw: Any) -> A
     return 0.0 if kind == BACKLOG else np.inf
 
 
-def backlog_sizes(scenario: Scenario, seed: int, ue_count: int) -> Any:
-    """How many tasks each of the first `ue_count` UEs starts with under `backlog` arrivals."""
-    workload = scenario.workload
-    if workload.backlog_exact:
-        return np.full(ue_count, workload.backlog_tasks)
-    return np.random.default_rng([seed, draws.BACKLOG]).poisson(workload.backlog_tasks, ue_count)
+def backlog_sizes(scenario: Scenario, seed: int) -> Any:
+    """How many tasks each UE starts with, if its arrivals are `backlog`."""
+    means = scenario.of_each_ue("backlog_tasks")
+    drawn = np.random.default_rng([seed, draws.BACKLOG]).poisson(means)
+    return np.where(scenario.of_each_ue("backlog_exact"), means, drawn)
 
 
 def arrivals(scenario: Scenario, ue: int, image_count: int) -> Iterator[tuple[float, int]]:
     """One UE's tasks as (time_s, image index). It ends only under `backlog` and `external` arrivals."""
-    kind = KINDS.index(scenario.workload.arrivals)
+    workload = scenario.workload_of(ue)
+    kind = KINDS.index(workload.arrivals)
     if kind == EXTERNAL:
         return iter(())
-    tasks = _endless(scenario, kind, ue, image_count)
-    if kind == BACKLOG:
-        return islice(tasks, int(backlog_sizes(scenario, scenario.seed, ue + 1)[ue]))
-    return tasks
+    tasks = _endless(scenario, workload, ue, image_count)
+    return islice(tasks, int(backlog_sizes(scenario, scenario.seed)[ue])) if kind == BACKLOG else tasks
 
 
-def _endless(scenario: Scenario, kind: int, ue: int, image_count: int) -> Iterator[tuple[float, int]]:
-    key = draws.ue_keys(scenario.seed, np.array([ue]))
-    rate_hz, slot_s = scenario.workload.rate_hz, scenario.clustering.slot_s
+def _endless(scenario: Scenario, workload: Workload, ue: int, images: int) -> Iterator[tuple[float, int]]:
+    key, kind = draws.ue_keys(scenario.seed, np.array([ue])), KINDS.index(workload.arrivals)
+    rate_hz, slot_s = workload.rate_hz, scenario.clustering.slot_s
     time_s = 0.0
     for first in count(0, _BLOCK):
         numbers = np.arange(first, first + _BLOCK)
         gaps = draws.uniform(key, draws.GAP, numbers).tolist()
-        images = image_index(key, numbers, image_count).tolist()
-        for number, draw, image in zip(numbers.tolist(), gaps, images, strict=True):
+        picked = image_index(key, numbers, images, workload.in_order).tolist()
+        for number, draw, image in zip(numbers.tolist(), gaps, picked, strict=True):
             time_s += float(gap_s(kind, rate_hz, slot_s, number, draw))
             yield time_s, image
 
 
-def image_index(key: Any, number: Any, image_count: int) -> Any:
-    return np.int64(draws.uniform(key, draws.IMAGE, number) * image_count)
+def image_index(key: Any, number: Any, image_count: Any, in_order: Any) -> Any:
+    """Frames in order start again after the last. Of numbers or of arrays."""
+    drawn = np.int64(draws.uniform(key, draws.IMAGE, number) * image_count)
+    return in_order * (number % image_count) + (1 - in_order) * drawn

@@ -1,11 +1,11 @@
-"""The UE's modelled energy: power times time, while it computes and while it sends."""
+"""Modelled energy: power times time, while a UE computes or sends, and while a node idles or computes."""
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from splitbed.scenario.model import Node
 from splitbed.world.profile import Profile
+
+_CORE_W = 10.0
 
 
 def compute_energy_j(profile: Profile, cut: int, compute_power_w: float, compute_s: float) -> float:
@@ -13,11 +13,14 @@ def compute_energy_j(profile: Profile, cut: int, compute_power_w: float, compute
     return compute_s * (profile.cuts[cut].power_w or compute_power_w)
 
 
-def cut_power_w(profile: Profile, compute_power_w: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The power of each UE (rows) on the way to each cut (columns)."""
-    measured_w = np.array([cut.power_w or 0.0 for cut in profile.cuts])
-    return np.where(measured_w > 0, measured_w, compute_power_w[:, None])
-
-
 def radio_energy_j(power_w: Any, sending_s: Any) -> Any:
     return power_w * sending_s
+
+
+def node_energy_j(node: Node, profile: Profile, length_s: float, busy_s: float) -> float:
+    """Power rises in a straight line from idle to fully used (Fan, Weber and Barroso, 2007)."""
+    own = [each.on(node.name) for each in profile.workloads if each.on(node.name) is not each]
+    measured_w = [power_w for each in own if (power_w := each.cuts[-1].power_w)]
+    busy_w = sum(measured_w) / len(measured_w) if measured_w else node.idle_power_w + _CORE_W * node.cpus
+    busy_w = max(busy_w, node.idle_power_w) if node.busy_power_w is None else node.busy_power_w
+    return node.idle_power_w * length_s + (busy_w - node.idle_power_w) * busy_s

@@ -3,16 +3,17 @@
 import builtins
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from splitbed.errors import InputError
+from splitbed.world.app_profile import AppProfile
 
 FORMAT = 1
 INPUT_CUT = "input"
@@ -47,6 +48,20 @@ class Cut:
 
 
 @dataclass(frozen=True)
+class Device:
+    """A model's times on the nodes and UE groups that share one `device_profile`."""
+
+    users: tuple[str, ...]
+    """Names of nodes, and `group_name`s."""
+    cuts: tuple[Cut, ...]
+
+
+def group_name(number: int) -> str:
+    """No node's name has a dot."""
+    return f"ues.{number}"
+
+
+@dataclass(frozen=True)
 class Profile:
     """A model's cuts in order, under one codec.
 
@@ -62,6 +77,38 @@ class Profile:
     """Height and width, for a model that can take several."""
     measured_with: str | None = None
     """The accelerator and threads, if the times are elapsed ones and not those of one core."""
+    devices: tuple[Device, ...] = ()
+    app: AppProfile | None = None
+    others: tuple["Profile", ...] = ()
+    """Of a scenario's further workloads. Only a run's profile has these last three."""
+
+    @property
+    def workloads(self) -> tuple["Profile", ...]:
+        """One for each workload, in the scenario's order. The first is this one."""
+        return self, *self.others
+
+    def on(self, device: str) -> "Profile":
+        """With the times of this node, or of the UE group `ues.N`, if it has a `device_profile`."""
+        return self._on_devices.get(device, self)
+
+    @cached_property
+    def _on_devices(self) -> dict[str, "Profile"]:
+        profiles = [replace(self, cuts=device.cuts, devices=(), others=()) for device in self.devices]
+        return {
+            user: own for own, device in zip(profiles, self.devices, strict=True) for user in device.users
+        }
+
+    def slowed(self, factor: float) -> "Profile":
+        if factor == 1:
+            return self
+        keys = "time_s", "encode_s", "decode_s"
+        cuts = [replace(cut, **{key: getattr(cut, key) * factor for key in keys}) for cut in self.cuts]
+        return replace(self, cuts=tuple(cuts))
+
+    @cached_property
+    def last_cuts(self) -> NDArray[np.int64]:
+        """Of each workload."""
+        return np.array([profile.last for profile in self.workloads])
 
     @property
     def last(self) -> int:
@@ -103,11 +150,10 @@ class Profile:
         return first.decode_s + last.time_s - first.time_s + last.encode_s
 
     def to_json(self) -> str:
-        cuts = [{key: value for key, value in asdict(cut).items() if value is not None} for cut in self.cuts]
-        names = {"model": self.model, "codec": self.codec, "input_codec": self.input_codec}
-        notes = {"input_size": self.input_size, "measured_with": self.measured_with}
-        given = {key: value for key, value in notes.items() if value}
-        return json.dumps({"format": FORMAT, **names, **given, "cuts": cuts}, indent=1)
+        def filled(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {key: value for key, value in pairs if value is not None and value != ()}
+
+        return json.dumps({"format": FORMAT, **asdict(self, dict_factory=filled)}, indent=1)
 
     @staticmethod
     def from_json(text: str | builtins.bytes) -> "Profile":

@@ -12,6 +12,7 @@ PREFIX = "q."
 
 class _QAgent(MigrationAgent):
     algorithm: ClassVar[str]
+    handles_several_workloads = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

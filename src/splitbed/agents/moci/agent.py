@@ -12,11 +12,13 @@ from splitbed.agents.moci.actors import PerUeActors, SharedActor
 from splitbed.agents.moci.features import FEATURES, Form
 from splitbed.agents.network import Singles
 from splitbed.control.api import Context, PartitionAgent, PartitionDecision, PartitionObservation
+from splitbed.errors import InputError
 
 
 class _LearnedAgent(PartitionAgent):
     algorithm: ClassVar[str]
     power_outputs: ClassVar[int]
+    handles_several_workloads = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -26,6 +28,8 @@ class _LearnedAgent(PartitionAgent):
     def _build(self, checkpoint: Checkpoint) -> tuple[Form, PerUeActors | SharedActor]:
         if checkpoint.trained_for.get("form") == "per-ue":
             scenario, profile = self.context.scenario, self.context.profile
+            if profile.others:
+                raise InputError("a per-ue checkpoint serves one workload; use one of the shared form")
             return "per-ue", PerUeActors(checkpoint, scenario, profile, self.power_outputs)
         return "shared", SharedActor(checkpoint, self.power_outputs)
 
@@ -34,9 +38,12 @@ class _LearnedAgent(PartitionAgent):
 
     def decide(self, observation: PartitionObservation) -> PartitionDecision:
         one_world = {name: value[None] for name, value in vars(observation).items() if name != "time_s"}
-        actions = self._act(self._actor(self._features(replace(observation, **one_world))))
+        heads = self._actor(self._features(replace(observation, **one_world)))
+        last = self.context.profile.last_cuts[observation.workload]
+        heads.cut[0, np.arange(heads.cut.shape[-1]) > last[:, None]] = -np.inf
+        actions = self._act(heads)
         return PartitionDecision(
-            cut=np.where(observation.cell < 0, self.context.profile.last, actions.cut[0]),
+            cut=np.where(observation.cell < 0, last, actions.cut[0]),
             channel=actions.channel[0],
             power_w=actions.power_fraction[0] * self.context.scenario.radio.max_power_w,
         )

@@ -13,6 +13,7 @@ from splitbed.agents.network import Singles
 from splitbed.agents.prediction import Prediction, Predictor, channels_in_turn, from_others, places_in_group
 from splitbed.control.api import Floats, Ints, PartitionObservation
 from splitbed.scenario.model import Scenario
+from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
 Form = Literal["shared", "per-ue"]
@@ -53,15 +54,17 @@ class SharedFeatures:
 
     def __init__(self, scenario: Scenario, profile: Profile) -> None:
         self._scenario = scenario
-        self._predictor = Predictor(scenario, profile)
-        self._backlog = scenario.workload.arrivals == "backlog"
-        self._cuts = np.arange(len(profile.cuts))
+        self._predictor = Predictor(scenario, Mix(scenario, profile))
+        workloads = scenario.named_workloads.values()
+        self._backlog = np.array([workload.arrivals == "backlog" for workload in workloads])
+        self._rate_hz = np.array([workload.rate_hz for workload in workloads])
+        self._last, self._cuts = profile.last_cuts, np.arange(profile.last_cuts.max() + 1)
 
     def __call__(self, observation: PartitionObservation) -> Features:
         ues = self._as_one_world(observation)
         turn = channels_in_turn(ues.cell, self._scenario.radio.channels)
         # Under a backlog a UE with an empty queue is done; otherwise its next task may come at any time.
-        active = ((ues.queued_tasks > 0) | (not self._backlog)).astype(float)
+        active = ((ues.queued_tasks > 0) | ~self._backlog[ues.workload]).astype(float)
         alone = self._predictor.alone(ues)
         of_ue, of_cut = self._of_ue(ues, turn, active), self._of_cut(ues, turn, active, alone)
         rows = np.arange(len(turn))
@@ -89,7 +92,7 @@ class SharedFeatures:
         peers = np.maximum(_cell_sum(ues, active), 1)
         lane = (ues.cell + 1) * radio.channels + turn
         return _stack(
-            self._backlog,
+            self._backlog[ues.workload],
             radio.model == "shared",
             weights.latency_weight / max(weights.latency_weight + radio_weight, _TINY),
             log_snr / 3 - 1,
@@ -109,7 +112,7 @@ class SharedFeatures:
         scenario = self._scenario
         now = self._predictor.now(ues, turn)
         busy_s = alone.device_s + alone.send_s + _TINY
-        rate_hz = 1 / busy_s if self._backlog else scenario.workload.rate_hz
+        rate_hz = np.where(self._backlog[ues.workload, None], 1 / busy_s, self._rate_hz[ues.workload, None])
         peers = _cell_sum(ues, active)[:, None]
         quickest_s = (busy_s + alone.edge_s).min(axis=1, keepdims=True)
         return _stack(
@@ -122,14 +125,14 @@ class SharedFeatures:
             2 * _squash(rate_hz * busy_s),
             2 * _squash(rate_hz * alone.send_s * np.maximum(peers - 1, 0) / scenario.radio.channels),
             2 * _squash(rate_hz * alone.edge_s * peers),
-            self._cuts == self._cuts[-1],
+            self._cuts >= self._last[ues.workload, None],
             self._cuts == ues.cut[:, None],
         )
 
     def _of_channel(self, ues: PartitionObservation, turn: Ints, active: Floats) -> Singles:
         radio = self._scenario.radio
         channels = np.arange(radio.channels)
-        offloading = active * (ues.cut < self._cuts[-1])
+        offloading = active * (ues.cut < self._last[ues.workload])
         received_w = from_others(ues, offloading * ues.power_w * ues.gain, radio.channels)
         return _stack(
             channels == turn[:, None],

@@ -1,5 +1,6 @@
 """POADQ and the paper's baselines as offload agents."""
 
+import functools
 from abc import abstractmethod
 
 import numpy as np
@@ -14,13 +15,20 @@ from splitbed.control.api import Context, Ints, OffloadAgent, OffloadDecision, O
 class _ChainAgent(OffloadAgent):
     """Subclasses choose a cut and each node's load; NONPRA then gives the CPU shares."""
 
+    handles_several_workloads = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._as_shown = functools.cache(context.mix.as_shown)
+
     @abstractmethod
     def choose(self, problem: Problem) -> tuple[int, Ints]: ...
 
     def decide(self, observation: OffloadObservation) -> OffloadDecision:
-        if observation.first_cut == self.context.profile.last:
+        if observation.first_cut == self.context.profile.workloads[observation.workload].last:
             return OffloadDecision(observation.first_cut)
-        problem = live_problem(observation, self.context.profile)
+        edge, cloud = (self._as_shown(observation.chain[at], observation.workload) for at in (0, -1))
+        problem = live_problem(observation, edge, cloud)
         cut, loads = self.choose(problem)
         used, block = np.flatnonzero(loads), problem.block[0]
         return OffloadDecision(

@@ -102,12 +102,13 @@ def _total_slowness(speed: Floats, block: Floats, tasks: Ints) -> Floats:
     return np.where((each == 0) & (tasks > 0), np.inf, total)
 
 
-def live_problem(observation: OffloadObservation, profile: Profile) -> Problem:
-    """One batch, whose cut i is the profile's cut `first_cut + i`."""
+def live_problem(observation: OffloadObservation, profile: Profile, cloud: Profile | None = None) -> Problem:
+    """One batch, whose cut i is the profile's cut `first_cut + i`. `cloud` has the cloud's own times."""
     first, nodes = observation.first_cut, len(observation.chain) - observation.has_cloud
     done_s, encode_s, decode_s = profile.time_s[first:], profile.encode_s[first:], profile.decode_s[first:]
     front = decode_s[0] + done_s - done_s[0] + encode_s
-    back = decode_s + done_s[-1] - done_s + encode_s[-1]
+    cloud = cloud or profile
+    back = cloud.decode_s[first:] + cloud.time_s[-1] - cloud.time_s[first:] + cloud.encode_s[-1]
     front[0] = back[-1] = 0
     allowed = np.full(len(front), observation.has_cloud)
     allowed[-1] = True

@@ -29,7 +29,7 @@ class ClusterProtocol:
 
     Args:
         home: The cell whose node holds each UE's service.
-        ue_state_bytes: What a migration copies for each UE.
+        ue_state_bytes: What a migration copies for each UE. The caller may change it as the run goes on.
         rng: Decides which reports are lost. Each tick draws one number a UE, whatever was decided.
         conditions: The network under the faults in force. Default: the scenario's links, never faulty.
     """
@@ -44,7 +44,7 @@ class ClusterProtocol:
     ) -> None:
         self._settings = scenario.clustering
         self._cells = Cells(scenario, conditions or Conditions(scenario, load_traces(scenario)))
-        self._state_mb: list[float] = (np.asarray(ue_state_bytes) / 1e6).tolist()
+        self._state_bytes = ue_state_bytes
         self._rng = rng
         self._answer_within_s = (
             scenario.agents.timeout_ms / 1e3 / scenario.time_scale + self._settings.cycle_s
@@ -137,7 +137,7 @@ class ClusterProtocol:
             position_m=(position.real, position.imag),
             velocity_mps=(velocity.real, velocity.imag),
             time_to_edge_s=cells.time_to_edge_s(source, position, velocity),
-            state_mb=sum(self._state_mb[ue] for ue in cluster.members),
+            state_mb=sum(float(self._state_bytes[ue]) / 1e6 for ue in cluster.members),
             reachable=reachable,
             distance_m=coverage.distance_m[leader].copy(),
             signal_dbm=roster.signal_dbm[leader].copy(),

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from splitbed.control.commands import Migrate
-from splitbed.control.filler import PAGE_BYTES
 from splitbed.control.liveness import SILENT_AFTER_S
+from splitbed.control.state_sizes import PAGE_BYTES
 
 MAX_ROUNDS = 8
 FINAL_COPY_S = 0.003

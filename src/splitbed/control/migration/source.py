@@ -34,6 +34,8 @@ class MigrationSource(ABC):
         self._store, self._time_scale = store, time_scale
         self.held = self.resumed = self.drained = self.cancelled = self.frozen = False
         self.sent_bytes = self._rounds = 0
+        self.state_bytes = 0
+        """As of the last round. The driver sets it."""
 
     async def run(self) -> None:
         reason, id_ = "", self.order.migration
@@ -52,7 +54,12 @@ class MigrationSource(ABC):
         ended_s = self.now_s()
         await self.flush()
         await self._store.note(
-            id_, ended_s=ended_s, reason=reason, rounds=self._rounds, sent_bytes=self.sent_bytes
+            id_,
+            ended_s=ended_s,
+            reason=reason,
+            rounds=self._rounds,
+            sent_bytes=self.sent_bytes,
+            state_bytes=self.state_bytes,
         )
 
     async def until(self, condition: Callable[[], bool], peer: str) -> None:

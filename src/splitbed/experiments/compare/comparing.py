@@ -90,7 +90,7 @@ def _run_sweep(
     axes = axes_of(sweep.agents, sweep.keys)
     seeds = seeds_of(DEFAULT_SEEDS if sweep.seeds is None else sweep.seeds, axes)
     cells = plan(source, axes, runtime)
-    if runtime != "twin" and any(cell.prepared.scenario.workload.synthetic for cell in cells):
+    if runtime != "twin" and any(cell.prepared.scenario.is_synthetic for cell in cells):
         raise InputError("workload.synthetic runs only in the twin; drop --runtime, or name a workload.model")
     # Refuses an unknown baseline or label before anything is written.
     design([Trial(Path(), 0, cell.choices) for cell in cells])

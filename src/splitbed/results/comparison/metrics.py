@@ -107,7 +107,7 @@ def measure(path: Path) -> Outcome:
 def _metrics(run: Run, summary: Summary) -> dict[str, float]:
     counts, moves, agreement = summary.tasks, summary.migrations, summary.agreement
     completed_s = run.tasks.latency_ms.where(run.tasks.status == "completed") / 1000
-    latency_ms = 1000 * charged_s(run.scenario, completed_s)
+    latency_ms = 1000 * charged_s(run.scenario, run.tasks.ue, completed_s)
     energy_j = summary.energy_j.total / max(counts.completed, 1)
     accuracy = math.nan if summary.accuracy is None else summary.accuracy
     # With nothing lost on the way, every answer is the whole model's.

@@ -14,14 +14,15 @@ from splitbed.services.base.bundle import PROFILE_FILE, SCENARIO_FILE
 def write_bundle(prepared: Prepared, folder: Path, mounted_at: Path | None = None) -> None:
     """With `mounted_at`, units see nothing of this host but the bundle, there, and as another user."""
     folder.mkdir(parents=True, exist_ok=True)
-    workload = export_workload(prepared.scenario.workload, folder / "workload")
     scenario = prepared.scenario
+    workloads = [
+        export_workload(workload, folder / f"workload{number or ''}")
+        for number, workload in enumerate(scenario.named_workloads.values())
+    ]
     if mounted_at is not None:
-        workload = relocate_workload(workload, folder, mounted_at)
+        workloads = [relocate_workload(workload, folder, mounted_at) for workload in workloads]
         scenario = map_paths(scenario, lambda path: mounted_at / _copy_in(path, folder))
-    (folder / SCENARIO_FILE).write_text(
-        scenario.model_copy(update={"workload": workload}).model_dump_json(), "utf-8"
-    )
+    (folder / SCENARIO_FILE).write_text(scenario.with_workloads(workloads).model_dump_json(), "utf-8")
     (folder / PROFILE_FILE).write_text(prepared.profile.to_json(), "utf-8")
     for path in (folder, *folder.rglob("*")):
         path.chmod(0o755 if path.is_dir() else 0o644)

@@ -8,21 +8,25 @@ import math
 import time
 import timeit
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 
 from splitbed.agents.loading import make_agent
 from splitbed.agents.registry import BUILT_IN
-from splitbed.control.api import Ints, PartitionObservation
+from splitbed.control.api import Bools, Ints, PartitionObservation
 from splitbed.dnn.workload import host_model_s
 from splitbed.errors import InputError
 from splitbed.runtimes.prepare import Prepared
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces import load_traces
+from splitbed.scenario.workload import Workload
 from splitbed.services.base.settings import fixed_units
 from splitbed.world.coverage import Coverage, starting_cells
+from splitbed.world.mix import Mix
 from splitbed.world.mobility import Motion
+from splitbed.world.profile import Profile
 from splitbed.world.radio import MIN_RATE_BPS, rate_bps
 
 # The framework's costs, which benchmarks/headroom.py checks, on a core that takes _PROBE_S for the probe.
@@ -97,29 +101,41 @@ class _Load:
     """Rates are per scenario second, and times are this host's."""
 
     def __init__(self, prepared: Prepared) -> None:
-        scenario, profile = prepared.scenario, prepared.profile
-        self._scenario = scenario
-        self._slowness = _slowness()
-        model_s, idle = _model_s(prepared), _idle_ues(scenario)
+        self._scenario = scenario = prepared.scenario
+        self._slowness, mix = _slowness(), Mix(scenario, prepared.profile)
+        self._tasks_hz = self._sent_hz = self._computing_cores = self.least_pacing_scale = 0.0
+        idle = _idle_ues(scenario, mix)
         cuts = _first_cuts(prepared, idle)
-        sent = cuts < profile.last
-        codec_s = float(np.mean(sent * (profile.encode_s + profile.decode_s)[cuts])) * self._slowness
-        played = _played(prepared)
-        # However many tasks arrive, paced nodes and UEs can compute only so many.
-        capacity_hz = sum(count / task_s for count, task_s in played)
-        self._tasks_hz = {
-            "backlog": min(capacity_hz, _backlog_hz(prepared, idle, cuts)),
-            "external": 0.0,
-        }.get(scenario.workload.arrivals, scenario.ue_count * scenario.workload.rate_hz)
-        computed_hz = min(self._tasks_hz, capacity_hz) if scenario.pace else self._tasks_hz
-        self._sent_hz = self._tasks_hz * float(sent.mean())
-        self._computing_cores = computed_hz * (model_s * _COLD_LAYERS + codec_s)
+        for number in set(scenario.workloads_of_groups):
+            self._add_workload(mix, number, idle, cuts)
         units = len(fixed_units(scenario)) + 2 * len(scenario.edges)
         self.idle_cores = (_IDLE_CORES + _IDLE_CORES_PER_UNIT * units) * self._slowness
         self.ue_process_cores = self._tasks_hz * _TASK_AT_UE_S * self._slowness
+
+    def _add_workload(self, mix: Mix, number: int, idle: PartitionObservation, cuts: Ints) -> None:
+        scenario, workload, profile = self._scenario, mix.workloads[number], mix.profiles[number]
+        own, model_s, played = (
+            mix.of_ue == number,
+            _model_s(workload, profile),
+            _played(scenario, mix, number),
+        )
+        sent = cuts[own] < profile.last
+        codec_s = float(np.mean(sent * (profile.encode_s + profile.decode_s)[cuts[own]])) * self._slowness
+        # However many tasks arrive, paced nodes and UEs can compute only so many.
+        capacity_hz = sum(each.devices / each.task_s for each in played)
+        tasks_hz = {
+            "backlog": min(capacity_hz, _backlog_hz(scenario, profile, idle, own, cuts[own])),
+            "external": 0.0,
+        }.get(workload.arrivals, len(sent) * workload.rate_hz)
+        computed_hz = min(tasks_hz, capacity_hz) if scenario.pace else tasks_hz
+        self._tasks_hz += tasks_hz
+        self._sent_hz += tasks_hz * (1.0 if scenario.service.has_app else float(sent.mean()))
+        self._computing_cores += computed_hz * (model_s * _COLD_LAYERS + codec_s)
+        self._computing_cores += computed_hz * profile.app.time_s if profile.app else 0.0
         # One task runs on one thread, so no node can be played faster than a core.
         due_s = model_s - max(_LATE_S, _LATE_PART * model_s)
-        self.least_pacing_scale = due_s / min(task_s for _, task_s in played) if scenario.pace else 0.0
+        for each in played if scenario.pace else ():
+            self.least_pacing_scale = max(self.least_pacing_scale, due_s / each.task_s / each.cores)
 
     def cores(self, time_scale: float) -> float:
         scenario = self._scenario
@@ -133,31 +149,46 @@ class _Load:
         return self.idle_cores + (framework * self._slowness + self._computing_cores) / time_scale
 
 
-def _model_s(prepared: Prepared) -> float:
+def _model_s(workload: Workload, profile: Profile) -> float:
     try:
-        return host_model_s(prepared.scenario.workload)
+        return host_model_s(workload)
     except InputError:  # With a profile, the twin needs no model. A live run will say what is missing.
-        return prepared.profile.cuts[-1].time_s
+        return profile.cuts[-1].time_s
 
 
-def _backlog_hz(prepared: Prepared, idle: PartitionObservation, cuts: Ints) -> float:
+def _backlog_hz(
+    scenario: Scenario, profile: Profile, idle: PartitionObservation, ues: Bools, cuts: Ints
+) -> float:
     """Each UE computes and sends one task after another."""
-    profile = prepared.profile
-    alone_bps = np.maximum(rate_bps(prepared.scenario.radio, idle.power_w * idle.gain), MIN_RATE_BPS)
-    task_s = profile.device_s[cuts] / idle.cpus + (cuts < profile.last) * 8 * profile.bytes[cuts] / alone_bps
+    alone_bps = np.maximum(rate_bps(scenario.radio, idle.power_w * idle.gain), MIN_RATE_BPS)[ues]
+    task_s = (
+        profile.device_s[cuts] / idle.cpus[ues] + (cuts < profile.last) * 8 * profile.bytes[cuts] / alone_bps
+    )
     return float(np.sum(1 / np.maximum(task_s, _NO_TIME_S)))
 
 
-def _played(prepared: Prepared) -> list[tuple[int, float]]:
-    """Of each node or group of UEs that the agents can use: how many, and its time for the whole model."""
-    scenario, profile, agents = prepared.scenario, prepared.profile, prepared.scenario.agents
-    played = []
+class _Played(NamedTuple):
+    """A node or a group of UEs."""
+
+    devices: int
+    task_s: float
+    """For the whole model."""
+    cores: float = 1
+    """That really run one of its tasks."""
+
+
+def _played(scenario: Scenario, mix: Mix, workload: int) -> list[_Played]:
+    """Those that the agents can use for this workload."""
+    agents, last, played = scenario.agents, mix.profiles[workload].last, []
     if agents.partition != "local":
-        nodes = scenario.edges if agents.offload == "none" else scenario.nodes
-        played += [(1, profile.work_s(0, profile.last) / node.cpus) for node in nodes]
-    if agents.partition != "edge":
-        played += [(group.count, profile.device_work_s(profile.last) / group.cpus) for group in scenario.ues]
-    return [(count, max(task_s, _NO_TIME_S)) for count, task_s in played]
+        for node in scenario.edges if agents.offload == "none" else scenario.nodes:
+            task_s = mix.profiles[workload].on(node.name).work_s(0, last) / node.cpus
+            played.append(_Played(1, task_s, node.threads if node.accelerator == "cpu" else math.inf))
+    groups = zip(scenario.ues, scenario.workloads_of_groups, mix.group_profiles, strict=True)
+    for group, number, profile in groups if agents.partition != "edge" else ():
+        if number == workload:
+            played.append(_Played(group.count, profile.device_work_s(last) / group.cpus))
+    return [each._replace(task_s=max(each.task_s, _NO_TIME_S)) for each in played]
 
 
 def _first_cuts(prepared: Prepared, idle: PartitionObservation) -> Ints:
@@ -169,7 +200,7 @@ def _first_cuts(prepared: Prepared, idle: PartitionObservation) -> Ints:
     return np.broadcast_to(decision.cut, idle.cut.shape)
 
 
-def _idle_ues(scenario: Scenario) -> PartitionObservation:
+def _idle_ues(scenario: Scenario, mix: Mix) -> PartitionObservation:
     """Each in the cell where its service starts."""
     zeros, whole_zeros = np.zeros(scenario.ue_count), np.zeros(scenario.ue_count, np.int64)
     positions = Motion(scenario, load_traces(scenario)).positions(0.0)
@@ -181,7 +212,8 @@ def _idle_ues(scenario: Scenario) -> PartitionObservation:
         cell=cell,
         distance_m=coverage.distance_m[heard],
         gain=coverage.gain[heard],
-        cpus=np.repeat([group.cpus for group in scenario.ues], counts),
+        cpus=mix.ue_cpus,
+        workload=mix.of_ue,
         compute_power_w=np.repeat([group.compute_power_w for group in scenario.ues], counts),
         queued_tasks=whole_zeros,
         compute_left_s=zeros,
@@ -189,7 +221,7 @@ def _idle_ues(scenario: Scenario) -> PartitionObservation:
         cut=whole_zeros,
         channel=whole_zeros,
         power_w=zeros + scenario.radio.max_power_w,
-        edge_cpus=np.array([edge.cpus for edge in scenario.edges])[cell],
+        edge_cpus=mix.shown_cpus(edge.name for edge in scenario.edges)[mix.of_ue, cell],
         edge_tasks=whole_zeros,
         relay_s_per_byte=zeros,
         relay_delay_s=zeros,

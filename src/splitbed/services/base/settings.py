@@ -57,6 +57,8 @@ class Settings:
     health_port: int
     api_port: int
     """Of the controller's API, or of the UE emulator's gateway."""
+    app_port: int
+    """Where a service finds `service.image` on loopback, if not on `service.port`."""
     use_tc: bool
     endless: bool
     """Ignore duration_s and run until told to stop."""
@@ -77,6 +79,7 @@ class Settings:
             bind_host=environment.get("SPLITBED_BIND_HOST", "127.0.0.1"),
             health_port=int(environment.get("SPLITBED_HEALTH_PORT", "0")),
             api_port=int(environment.get("SPLITBED_API_PORT", "0")),
+            app_port=int(environment.get("SPLITBED_APP_PORT", "0")),
             use_tc=environment.get("SPLITBED_TC") == "1",
             endless=environment.get("SPLITBED_ENDLESS") == "1",
             supervised=environment.get("SPLITBED_SUPERVISED", "1") == "1",

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from prometheus_client import REGISTRY
 from prometheus_client.registry import Collector
 
-from splitbed.scenario.model import Scenario
+from splitbed.scenario.model import Node, Scenario, Service
 from splitbed.scenario.workload import Workload
 from splitbed.services.base.bundle import read_bundle
 from splitbed.services.base.cpu import CpuMeter
@@ -33,6 +33,7 @@ from splitbed.world.profile import Profile
 if TYPE_CHECKING:
     from fastapi import FastAPI
 
+    from splitbed.apps.api import App
     from splitbed.dnn.engine import Engine
     from splitbed.dnn.workload import Sample
     from splitbed.services.transport.celery_worker import JobConsumer
@@ -57,10 +58,18 @@ class System:
     def thread(self, gives_way: bool) -> SideThread:
         return SideThread(gives_way)
 
-    def engine(self, workload: Workload) -> "Engine":
+    def engine(self, workload: Workload, node: Node | None = None) -> "Engine":
         from splitbed.dnn.engine import Engine
 
-        return Engine(workload)
+        return Engine(workload, node.threads, node.accelerator) if node else Engine(workload)
+
+    def app(self, service: Service) -> "App":
+        from splitbed.apps.container import Container
+        from splitbed.apps.loading import make_app
+
+        if service.app:
+            return make_app(service.app)
+        return Container(self.settings.app_port or service.port, service.app_timeout_ms / 1e3)
 
     def samples(self, workload: Workload) -> list["Sample"]:
         from splitbed.dnn.workload import workload_samples

@@ -1,6 +1,7 @@
 """Threads for long computations, which must not hold up packets, timers and decisions."""
 
 import asyncio
+import contextlib
 import ctypes
 import os
 import platform
@@ -8,7 +9,7 @@ import struct
 import threading
 from collections.abc import Callable
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -34,8 +35,13 @@ class SideThread:
 
     def __init__(self, gives_way: bool) -> None:
         self._loop = asyncio.get_running_loop()
+        self._gives_way = gives_way
+        self._start()
+
+    def _start(self) -> None:
         self._orders: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        threading.Thread(target=self._work, args=[gives_way], daemon=True).start()
+        self._thread = threading.Thread(target=self._work, args=[self._orders], daemon=True)
+        self._thread.start()
 
     def run(self, function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
         future = self._loop.create_future()
@@ -46,10 +52,23 @@ class SideThread:
         """The thread ends after the calls already ordered."""
         self._orders.put(None)
 
-    def _work(self, gives_way: bool) -> None:
-        if gives_way:
+    def interrupt(self) -> None:
+        """Raise SystemExit in the current call, and make the later ones on a new thread.
+
+        A call that waits in C code ends only when that returns.
+        """
+        orders, ident = self._orders, ctypes.c_ulong(self._thread.ident or 0)
+        self._start()
+        with contextlib.suppress(Empty):
+            while True:
+                self._orders.put(orders.get_nowait())
+        orders.put(None)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(SystemExit))
+
+    def _work(self, orders: "SimpleQueue[Callable[[], None] | None]") -> None:
+        if self._gives_way:
             _give_way()
-        for order in iter(self._orders.get, None):
+        for order in iter(orders.get, None):
             order()
 
     def _call(

@@ -11,6 +11,7 @@ from prometheus_client import Gauge, Histogram
 from splitbed.control.disruptions import BROKER
 from splitbed.control.liveness import HEARTBEAT_S, SILENT_AFTER_S, last_beat_s
 from splitbed.results.records import EventRecord
+from splitbed.scenario.workload import Workload
 from splitbed.services.base.clock import Clock
 from splitbed.services.base.recorder import Recorder
 from splitbed.services.base.settings import Role
@@ -31,6 +32,8 @@ from splitbed.services.transport.messages import (
 )
 from splitbed.services.transport.packets import Packet, Result, Task, Tensor
 from splitbed.services.transport.wire import Buffer, Frame, pack
+from splitbed.world.mix import Mix
+from splitbed.world.profile import Profile
 
 _STUCK_AFTER_S = 30.0
 _TIMER_SLACK_S = 0.005
@@ -55,6 +58,7 @@ class Unit:
         self.system, self.settings, self.store = system, system.settings, system.store
         self.identity = system.new_identity()
         self.scenario, self.profile = system.read_bundle()
+        self.mix = Mix(self.scenario, self.profile)
         self.clock = Clock(self.scenario.time_scale, system.monotonic_s, system.timers)
         self.run_state = RunState()
         self.bus = system.bus(self._on_bus_connected)
@@ -106,6 +110,13 @@ class Unit:
     def hears_controller(self) -> bool:
         """While Redis is away, and for a while after, the controller's silence proves nothing."""
         return not self.bus.connected or self.clock.real_s() - self._heard_controller_s < SILENT_AFTER_S
+
+    def workload_of(self, ue: int) -> Workload:
+        return self.mix.workloads[self.mix.of_ue.item(ue)]
+
+    def profile_of(self, ue: int) -> Profile:
+        """With the times of the UE's own device."""
+        return self.mix.ue_profiles[ue]
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)

@@ -44,7 +44,13 @@ class LiveDriver:
         run_state.disruptions = saved.control.disruptions
         self.liveness: Liveness[Heartbeat] = Liveness(self.real_s)
         self.plane = ControlPlane(
-            unit.scenario, traces, Conditions(unit.scenario, traces), saved.control, self.liveness, self
+            unit.scenario,
+            unit.mix,
+            traces,
+            Conditions(unit.scenario, traces),
+            saved.control,
+            self.liveness,
+            self,
         )
         self.coordinator = Coordinator(self.plane)
         if saved.protocol:

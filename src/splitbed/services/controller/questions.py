@@ -13,7 +13,7 @@ from splitbed.services.transport.messages import EMULATOR, OffloadAnswer, Offloa
 class Questions:
     def __init__(self, driver: LiveDriver, agents: Agents) -> None:
         self._driver, self._plane, self._agents, self._bus = driver, driver.plane, agents, driver.unit.bus
-        self._observer = Observer(self._plane.scenario, self._plane.conditions)
+        self._observer = Observer(self._plane.scenario, self._plane.mix, self._plane.conditions)
         self._disconnected = self._plane.protocol.disconnected(driver.now_s())
 
     def partition(self, report: UeReport) -> None:
@@ -31,6 +31,7 @@ class Questions:
         driver, asked_s = self._driver, self._driver.real_s()
         seen = self._observer.offload(
             request.load.node,
+            request.workload,
             request.first_cut,
             request.batch_size,
             driver.now_s(),

@@ -1,30 +1,21 @@
 """A migration's source, with real state and real packets."""
 
 import asyncio
-from collections.abc import Iterator
 
+import msgspec
+
+from splitbed.apps.pages import Pages, Place
 from splitbed.control.commands import Cancel, Migrate
-from splitbed.control.filler import PAGE_BYTES
 from splitbed.control.migration.source import MigrationSource
+from splitbed.control.state_sizes import PAGE_BYTES
 from splitbed.services.base.unit import Unit
 from splitbed.services.service.state import UeState
 from splitbed.services.service.tenants import Tenants
 from splitbed.services.transport.messages import Drained
 from splitbed.services.transport.packets import RADIO, Handover, Held, Hold, Piece, PieceReceived, Resume
 
-_MOST_PIECE_RESULTS = 512
-
-
-def page_runs(pages: set[int], most: int) -> Iterator[range]:
-    """The pages in order, as runs of neighbours."""
-    run = range(0)
-    for page in sorted(pages):
-        if run and (page != run.stop or len(run) == most):
-            yield run
-            run = range(0)
-        run = range(run.start if run else page, page + 1)
-    if run:
-        yield run
+# Beside its key and content.
+_PLACE_BYTES = 8
 
 
 class LiveSource(MigrationSource):
@@ -34,8 +25,7 @@ class LiveSource(MigrationSource):
         self._own_address = f"{unit.settings.node}/{unit.identity}"
         self._target = next(iter(order.owners.values())).address
         self._states: dict[int, UeState] = {}
-        self._dirty: dict[int, set[int]] = {}
-        self._results_sent = dict.fromkeys(order.owners, 0)
+        self._dirty: dict[int, set[Place]] = {}
         self._pieces_sent = self._pieces_received = 0
         self._news = asyncio.Event()
 
@@ -73,18 +63,18 @@ class LiveSource(MigrationSource):
         if not all(ue in served for ue in self.order.owners):
             return False
         self._states = {ue: served[ue] for ue in self.order.owners}
-        self._dirty = {ue: state.track_pages() for ue, state in self._states.items()}
+        self._dirty = {ue: state.pages.track() for ue, state in self._states.items()}
         return True
 
     def dirty_bytes(self) -> int:
-        return sum(map(len, self._dirty.values())) * PAGE_BYTES
+        return sum(len(self._states[ue].pages.get(*at)) for ue, dirty in self._dirty.items() for at in dirty)
 
     async def send_round(self) -> None:
+        self.state_bytes = sum(state.pages.size_bytes for state in self._states.values())
         for ue, state in self._states.items():
-            for run in page_runs(self._dirty[ue], self.plan.piece_pages):
-                await self._send_piece(ue, state, run)
-            while self._results_sent[ue] < len(state.results):
-                await self._send_piece(ue, state, range(0))
+            places = sorted(self._dirty[ue])
+            while places:
+                await self._send_piece(ue, state.pages, places)
 
     def all_received(self) -> bool:
         return self._pieces_received == self._pieces_sent
@@ -109,6 +99,8 @@ class LiveSource(MigrationSource):
         self._tenants.forward_to(self.order.owners)
 
     async def roll_back(self) -> None:
+        for state in self._states.values():
+            state.pages.stop_tracking()
         # A source that was paused for long has been replaced, and must not serve again.
         checked_s, owners = self.now_s(), await self._unit.store.owners(self._states)
         kept = {ue: state for ue, state in self._states.items() if owners[ue] == state.owner}
@@ -120,14 +112,17 @@ class LiveSource(MigrationSource):
     async def flush(self) -> None:
         await self._unit.recorder.flush()
 
-    async def _send_piece(self, ue: int, state: UeState, pages: range) -> None:
+    async def _send_piece(self, ue: int, pages: Pages, places: list[Place]) -> None:
+        """Takes as many of the places as fit, from the end of the list."""
         await self.until(lambda: self._pieces_sent - self._pieces_received < self.plan.window, "the target")
-        self._dirty[ue].difference_update(pages)
-        offset = pages.start * PAGE_BYTES
-        content = memoryview(state.filler)[offset : pages.stop * PAGE_BYTES]
-        results = state.results[self._results_sent[ue] : self._results_sent[ue] + _MOST_PIECE_RESULTS]
-        piece = Piece(self._id, self._own_address, self._pieces_sent, ue, len(state.filler), offset, results)
-        self._unit.send(self._target, piece, content, yields=True)
-        self._results_sent[ue] += len(results)
+        changes, room_bytes = [], self.plan.piece_pages * PAGE_BYTES
+        while places and room_bytes > 0:
+            self._dirty[ue].discard(place := places.pop())
+            changes.append((*place, content := pages.get(*place)))
+            room_bytes -= len(content) + len(place[0]) + _PLACE_BYTES
+        payload = msgspec.msgpack.encode(changes)
+        self._unit.send(
+            self._target, Piece(self._id, self._own_address, self._pieces_sent, ue), payload, yields=True
+        )
         self._pieces_sent += 1
-        self.sent_bytes += len(content)
+        self.sent_bytes += len(payload)

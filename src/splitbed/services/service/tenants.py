@@ -35,14 +35,14 @@ class Tenants:
         for ue, state in states.items():
             self.served[ue] = state
             self._gone_to.pop(ue, None)
-            self._log(ue, state.owner, "acquired", time_s)
+            self._log(ue, state, "acquired", time_s)
             self._replay(ue)
 
     def release(self, ues: Iterable[int]) -> None:
         states = {ue: self.served.pop(ue) for ue in ues if ue in self.served}
         self.expect(states)
         for ue, state in states.items():
-            self._log(ue, state.owner, "released", self._unit.clock.now_s())
+            self._log(ue, state, "released", self._unit.clock.now_s())
 
     def forward_to(self, owners: Mapping[int, Owner]) -> None:
         """Stop waiting for these UEs: they belong to others."""
@@ -56,7 +56,7 @@ class Tenants:
         trip, unit = packet.trip, self._unit
         if (waiting := self._waiting.get(trip.ue)) is not None:
             trip.modelled_s = math.inf
-            if isinstance(packet, Result) or len(waiting) < unit.scenario.workload.queue_limit:
+            if isinstance(packet, Result) or len(waiting) < unit.workload_of(trip.ue).queue_limit:
                 waiting.append((packet, payload))
             else:
                 unit.send(f"{trip.cell}/{RADIO}", Result(packet.task_id, trip, reason="overload"))
@@ -67,9 +67,16 @@ class Tenants:
         for packet, payload in self._waiting.pop(ue, []):
             self._unit.on_packet(packet, memoryview(payload), self._unit.settings.node)
 
-    def _log(self, ue: int, owner: Owner, change: Literal["acquired", "released"], time_s: float) -> None:
+    def _log(self, ue: int, state: UeState, change: Literal["acquired", "released"], time_s: float) -> None:
+        owner = state.owner
         self._unit.recorder.add(
             OwnershipRecord(
-                time_s=time_s, ue=ue, service=owner.service, node=owner.node, epoch=owner.epoch, change=change
+                time_s=time_s,
+                ue=ue,
+                service=owner.service,
+                node=owner.node,
+                epoch=owner.epoch,
+                change=change,
+                state_digest=state.pages.digest,
             )
         )

@@ -63,6 +63,8 @@ class Heartbeat(UnitReport, tag=True, kw_only=True):
     """How many real seconds late the timer for this heartbeat rang, if one did."""
     cpu_busy: float | None = None
     address: Address | None = None
+    state_bytes: dict[int, int] = field(default_factory=dict)
+    """Of each UE of a service that runs a user's app."""
 
 
 class ClockQuestion(_Message):
@@ -119,6 +121,7 @@ class OffloadRequest(_Message):
     worker: str
     load: Load
     """As it is now. The node's last report may be a few ms old, and still count a task that has just left."""
+    workload: int
     first_cut: int
     batch_size: int
 

@@ -40,6 +40,11 @@ class Trip(Struct, array_like=True):
     """Each stage passed, with the scenario time of its end."""
     modelled_s: float
     """How much of its time so far the scenario and the agents account for. Infinite once that is unknown."""
+    submitted_s: float
+    input: str
+    """Its name, for an app."""
+    open_from: int
+    """The number of the UE's oldest task that has not ended."""
     losses: list[Loss] = field(default_factory=list)
     """Why the cell has sent the task again."""
     service: str = ""
@@ -62,32 +67,32 @@ class Tensor(_Packet):
 
 
 class Task(Tensor):
-    """With the UE's tensor, from a cell to the UE's service and on to that node's worker."""
+    """With the UE's tensor, from a cell to the UE's service and on to that node's worker.
+
+    If the UE has computed everything, it has the output for the app and goes to no worker.
+    """
 
 
 class Result(_Packet):
-    """From a worker to the service, which records it and passes it to the cell."""
+    """With the model's output, from a worker to the service. On to the cell, the app's result follows."""
 
     task_id: str
     trip: Trip
-    prediction: int | None = None
     reason: str = ""
-    """Why there is no prediction."""
+    """Why it failed."""
     plan: Plan | None = None
     recorded_by: Owner | None = None
     seq: int | None = None
+    output_bytes: int = 0
 
 
 class Piece(_Packet):
-    """Part of a UE's state on its way to a migration's target. The payload is filler, from `offset`."""
+    """Part of a UE's state on its way to a migration's target. The payload is pages."""
 
     migration: str
     source: str
     number: int
     ue: int
-    filler_bytes: int
-    offset: int
-    results: list[tuple[str, int, Owner]]
 
 
 class PieceReceived(_Packet):
@@ -129,3 +134,8 @@ class Resume(_Packet):
 Packet = Task | Tensor | Result | Piece | PieceReceived | Hold | Held | Handover | Resume
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Packet).decode
+decode_pages = msgspec.msgpack.Decoder(list[tuple[str, int, bytes]]).decode
+
+
+def number_of(task_id: str) -> int:
+    return int(task_id.partition("-")[2])

@@ -1,11 +1,12 @@
 """What outlives any one process, kept in Redis.
 
-Redis is the single judge of who owns a UE's state. A result is journalled only for the current owner, and a
+Redis is the single judge of who owns a UE's state. A change is journalled only for the current owner, and a
 migration is committed or aborted by one atomic step, so two services can never both believe that they won.
 Every write here may safely be repeated, because a call that timed out may still have been carried out.
 """
 
 import asyncio
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -16,11 +17,10 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import TimeoutError as RedisTimeoutError
 
+from splitbed.apps.journal import Entry
 from splitbed.control.ownership import Facts, Owner
 
 T = TypeVar("T")
-Entry = tuple[str, int, Owner]
-"""A recorded result: the task's id, its prediction and who recorded it."""
 
 _UNREACHABLE = (RedisConnectionError, RedisTimeoutError, OSError)
 RETRY_S = 0.05
@@ -29,7 +29,15 @@ _FACTS_KEPT_S = 3600
 
 _JOURNAL = """
 if redis.call('HGET', 'owners', ARGV[1]) ~= ARGV[2] then return 0 end
-if redis.call('LLEN', KEYS[1]) == tonumber(ARGV[3]) then redis.call('RPUSH', KEYS[1], ARGV[4]) end
+if tonumber(redis.call('HGET', 'effects', ARGV[1]) or '0') > tonumber(ARGV[3]) then return 1 end
+for i = 5, #ARGV, 2 do
+  if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
+  else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+end
+if ARGV[4] ~= '' then
+  redis.call('HSET', 'effects', ARGV[1], ARGV[3] + 1)
+  redis.call('XADD', 'records', '*', 'batch', ARGV[4])
+end
 return 1
 """
 _RAISE_OWNERS = """
@@ -107,14 +115,20 @@ class Store:
     async def assign(self, owners: Mapping[int, Owner]) -> bool:
         return bool(await self._command("EVAL", _ASSIGN, 0, *_flatten(owners)))
 
-    async def journal(self, ue: int, seq: int, entry: Entry) -> bool:
-        """Append a result. False if its recorder no longer owns the UE."""
-        owner, line = msgspec.json.encode(entry[2]), msgspec.msgpack.encode(entry)
-        return bool(await self._command("EVAL", _JOURNAL, 1, f"journal:{ue}", ue, owner, seq, line))
+    async def journal(
+        self, ue: int, owner: Owner, seq: int, entries: Iterable[Entry], records: bytes
+    ) -> bool:
+        """Overwrite pages. False if this is no longer the UE's owner.
 
-    async def read_journal(self, ue: int) -> list[Entry]:
-        lines = await self._command("LRANGE", f"journal:{ue}", 0, -1)
-        return [msgspec.msgpack.decode(line, type=Entry) for line in lines]
+        With `records` it is the UE's effect number `seq`, which counts once however often it is sent.
+        """
+        arguments = ue, msgspec.json.encode(owner), seq, records, *itertools.chain.from_iterable(entries)
+        return bool(await self._command("EVAL", _JOURNAL, 1, f"journal:{ue}", *arguments))
+
+    async def read_journal(self, ue: int, cursor: int, about: int) -> tuple[int, list[Entry]]:
+        """About so many pages, and the cursor for the next. It is 0 at the start and after the last."""
+        following, flat = await self._command("HSCAN", f"journal:{ue}", cursor, "COUNT", about)
+        return int(following), list(zip(flat[::2], flat[1::2], strict=True))
 
     async def commit(self, migration: str, owners: Mapping[int, Owner]) -> bool:
         return bool(await self._command("EVAL", _COMMIT, 1, f"migration:{migration}", *_flatten(owners)))

@@ -1,7 +1,10 @@
 """Each UE works through its queue one task at a time: compute up to the cut, then transmit."""
 
+import asyncio
 import logging
+import math
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,13 +18,20 @@ from splitbed.services.ue.sender import Sender
 from splitbed.services.ue.task import OpenTask
 from splitbed.services.ue.uplink import Uplink
 from splitbed.world.energy import compute_energy_j
+from splitbed.world.values import pack
 
 
 class Devices:
     def __init__(
-        self, unit: Unit, engine: Engine, thread: SideThread, uplink: Uplink, ledger: Ledger, sender: Sender
+        self,
+        unit: Unit,
+        engines: Mapping[int, Engine],
+        thread: SideThread,
+        uplink: Uplink,
+        ledger: Ledger,
+        sender: Sender,
     ) -> None:
-        self._unit, self._engine, self._thread = unit, engine, thread
+        self._unit, self._engines, self._thread = unit, engines, thread
         self._uplink, self._ledger, self._sender = uplink, ledger, sender
         scenario, count = unit.scenario, unit.scenario.ue_count
         sizes = [group.count for group in scenario.ues]
@@ -29,7 +39,7 @@ class Devices:
         self._compute_power_w = np.repeat([group.compute_power_w for group in scenario.ues], sizes).astype(
             np.float64
         )
-        self._cut = np.full(count, unit.profile.last)
+        self._cut = unit.profile.last_cuts[unit.mix.of_ue]
         self._channel = np.arange(count) % scenario.radio.channels
         self._power_w = np.full(count, scenario.radio.max_power_w, dtype=np.float64)
         self._queues: list[deque[OpenTask]] = [deque() for _ in range(count)]
@@ -43,7 +53,6 @@ class Devices:
 
     def observe(self) -> dict[str, Any]:
         return {
-            "cpus": self._cpus,
             "compute_power_w": self._compute_power_w,
             "queued_tasks": np.array([len(queue) for queue in self._queues]),
             "compute_left_s": np.maximum(0.0, self._computed_s - self._unit.clock.now_s()),
@@ -59,7 +68,7 @@ class Devices:
 
     def enqueue(self, task: OpenTask) -> None:
         queue = self._queues[task.record.ue]
-        if len(queue) >= self._unit.scenario.workload.queue_limit:
+        if len(queue) >= self._unit.workload_of(task.record.ue).queue_limit:
             self._ledger.fail(task, "overload")
             return
         queue.append(task)
@@ -76,33 +85,53 @@ class Devices:
 
     async def _serve(self, task: OpenTask, start_s: float) -> float:
         """Returns the time at which the UE is free again."""
-        ue, last = task.record.ue, self._unit.profile.last
+        ue, profile = task.record.ue, self._unit.profile_of(task.record.ue)
         task.marks.append(("ue_queue_ms", start_s))
         task.modelled_s += start_s - task.record.submitted_s
         cut, channel, done_s = int(self._cut[ue]), int(self._channel[ue]), 0.0
-        if self._uplink.covers(ue):
-            start_s, output = await self._compute(task, cut, start_s, done_s)
-            if not isinstance(output, bytes):
+        if not self._uplink.covers(ue):
+            task.record.reason = "no_coverage"
+        elif cut < profile.last:
+            start_s, tensor = await self._compute(task, cut, start_s, done_s)
+            if tensor is None:
                 return start_s
-            start_s, delivered = await self._transmit(task, output, channel)
+            start_s, delivered = await self._transmit(task, tensor, channel)
             if delivered or task.ended.done():
                 return start_s
-            done_s = self._unit.profile.cuts[cut].time_s
-        task.record.reason = "no_coverage"
-        return (await self._compute(task, last, start_s, done_s))[0]
+            done_s, task.record.reason = profile.cuts[cut].time_s, "no_coverage"
+        start_s, output = await self._compute(task, profile.last, start_s, done_s)
+        if output is None:
+            return start_s
+        if self._unit.scenario.service.has_app:
+            return await self._send_output(task, output, channel)
+        self._ledger.complete(task, output)
+        return start_s
+
+    async def _send_output(self, task: OpenTask, output: bytes, channel: int) -> float:
+        """To the app, as soon as there is coverage. The UE's later tasks wait, and so keep their order."""
+        while True:
+            if not self._uplink.covers(task.record.ue):
+                task.modelled_s = math.inf
+                covered = self._uplink.covered(task.record.ue)
+                await asyncio.wait([covered, task.ended], return_when=asyncio.FIRST_COMPLETED)
+            if task.ended.done():
+                return self._unit.clock.now_s()
+            free_s, delivered = await self._transmit(task, output, channel)
+            if delivered or task.ended.done():
+                return free_s
 
     async def _compute(
         self, task: OpenTask, cut: int, start_s: float, done_s: float
     ) -> tuple[float, bytes | None]:
-        """Run up to the cut, with `done_s` of that already done. Gives the tensor unless the task ended."""
+        """Run up to the cut, with `done_s` of that already done. Gives what it made unless the task ended."""
         unit, ue, paced = self._unit, task.record.ue, self._unit.scenario.pace
-        task.cut, task.record.cut = cut, unit.profile.names[cut]
-        work_s = max(0.0, unit.profile.device_work_s(cut) - done_s) / float(self._cpus[ue])
+        task.cut, task.record.cut = cut, unit.profile_of(ue).names[cut]
+        work_s = max(0.0, unit.profile_of(ue).device_work_s(cut) - done_s) / float(self._cpus[ue])
         end_s = self._computed_s[ue] = start_s + work_s
         if paced:
             self._spend(task, work_s)  # At once, since a UE works on to the cut even if the task gives up.
         try:
-            output, cpu_s = await self._thread.run(self._front, await task.image, cut)
+            output, cpu_s = await self._thread.run(self._front, ue, await task.image, cut)
         except Exception:  # A user's model may raise anything. That fails the task, not the UE.
             logging.getLogger(__name__).exception("inference failed on %s", task.record.image)
             self._ledger.fail(task, "error")
@@ -113,18 +142,17 @@ class Devices:
             end_s = unit.clock.now_s()
             self._spend(task, cpu_s / unit.scenario.time_scale)
         task.marks.append(("ue_compute_ms", unit.clock.now_s()))
-        if isinstance(output, int):
-            self._ledger.complete(task, output)
-        return end_s, None if isinstance(output, int) or task.ended.done() else output
+        return end_s, None if task.ended.done() else output
 
-    def _front(self, image: Any, cut: int) -> tuple[bytes | int, float]:
-        """The output, and the CPU time that it took."""
-        before_s = self._unit.system.thread_cpu_s()
-        return self._engine.front(image, cut), self._unit.system.thread_cpu_s() - before_s
+    def _front(self, ue: int, image: Any, cut: int) -> tuple[bytes, float]:
+        """The tensor or the packed output, and the CPU time that it took."""
+        unit, before_s = self._unit, self._unit.system.thread_cpu_s()
+        made = self._engines[unit.mix.of_ue.item(ue)].front(image, cut)
+        return pack(made) if cut == unit.profile_of(ue).last else made, unit.system.thread_cpu_s() - before_s
 
     def _spend(self, task: OpenTask, compute_s: float) -> None:
-        power_w = float(self._compute_power_w[task.record.ue])
-        task.record.energy_j += compute_energy_j(self._unit.profile, task.cut, power_w, compute_s)
+        profile, power_w = self._unit.profile_of(task.record.ue), float(self._compute_power_w[task.record.ue])
+        task.record.energy_j += compute_energy_j(profile, task.cut, power_w, compute_s)
         task.modelled_s += compute_s
 
     async def _transmit(self, task: OpenTask, tensor: bytes, channel: int) -> tuple[float, bool]:

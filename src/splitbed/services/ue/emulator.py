@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -50,10 +50,16 @@ class Emulator(Unit):
 
     async def load(self) -> None:
         self._thread = self.system.thread(gives_way=self.scenario.pace)
-        self._engine = await self._thread.run(self.system.engine, self.scenario.workload)
-        self._samples = self.system.samples(self.scenario.workload)
-        self._sample_image = lru_cache(_CACHED_IMAGES)(self._load_sample)
-        await asyncio.gather(*map(self._sample_image, range(min(len(self._samples), _CACHED_IMAGES))))
+        used = {
+            number: self.mix.workloads[number] for number in sorted(set(self.scenario.workloads_of_groups))
+        }
+        self._engines = {n: await self._thread.run(self.system.engine, each) for n, each in used.items()}
+        self._samples = {number: self.system.samples(workload) for number, workload in used.items()}
+        self._sample_image = lru_cache(_CACHED_IMAGES * len(used))(self._load_sample)
+        for number, samples in self._samples.items():
+            await asyncio.gather(
+                *(self._sample_image(number, i) for i in range(len(samples[:_CACHED_IMAGES])))
+            )
         traces = load_traces(self.scenario)
         self._motion, self._conditions = Motion(self.scenario, traces), Conditions(self.scenario, traces)
         self._coverage = Coverage(self.scenario)
@@ -62,7 +68,7 @@ class Emulator(Unit):
         self._uplink = Uplink(self.scenario, self._coverage, self.clock)
         self._ledger = Ledger(self)
         self._sender = Sender(self, self._ledger, self._coverage, self._conditions)
-        self._devices = Devices(self, self._engine, self._thread, self._uplink, self._ledger, self._sender)
+        self._devices = Devices(self, self._engines, self._thread, self._uplink, self._ledger, self._sender)
         self._decided = False
         self._routines: list[asyncio.Task[None]] = []
         self._arriving: asyncio.Task[None] | None = None
@@ -116,19 +122,20 @@ class Emulator(Unit):
     def on_packet(self, packet: Packet, payload: memoryview, node: str) -> None:
         match packet:
             case Result():
-                self._sender.on_result(packet)
+                self._sender.on_result(packet, payload)
             case Hold():
                 self._sender.on_hold(packet, node)
             case Resume():
                 self._sender.on_resume(packet)
 
-    def _load_sample(self, index: int) -> asyncio.Future[Any]:
-        path = self._samples[index].path
-        return self._thread.run(lambda: self._engine.load(path.read_bytes()))
+    def _load_sample(self, workload: int, index: int) -> asyncio.Future[Any]:
+        path = self._samples[workload][index].path
+        return self._thread.run(lambda: self._engines[workload].load(path.read_bytes()))
 
     def _schedule(self) -> Iterator[tuple[float, int, int]]:
         def of_ue(ue: int) -> Iterator[tuple[float, int, int]]:
-            return ((time_s, ue, image) for time_s, image in arrivals(self.scenario, ue, len(self._samples)))
+            images = len(self._samples[self.mix.of_ue.item(ue)])
+            return ((time_s, ue, image) for time_s, image in arrivals(self.scenario, ue, images))
 
         end_s = math.inf if self.settings.endless else self.scenario.duration_s
         merged = heapq.merge(*map(of_ue, range(self.scenario.ue_count)))
@@ -137,18 +144,22 @@ class Emulator(Unit):
     async def _submit_arrivals(self) -> None:
         for time_s, ue, index in self._schedule():
             # Decoding starts ahead of the arrival: a camera delivers pixels, not files.
-            image, sample = self._sample_image(index), self._samples[index]
+            workload = self.mix.of_ue.item(ue)
+            image, sample = self._sample_image(workload, index), self._samples[workload][index]
             await self.clock.sleep_until(time_s)
             if self._motion.present(time_s)[ue]:
-                self._devices.enqueue(self._ledger.begin(ue, time_s, image, sample.name, sample.label))
+                task = self._ledger.begin(ue, time_s, image, sample.name, sample.label)
+                task.score = partial(self._engines[workload].score, sample=sample)
+                self._devices.enqueue(task)
 
     async def _submit_image(self, ue: int, content: bytes, name: str, label: int | None) -> TaskRecord | None:
         """None when the run is not taking tasks."""
-        image = self._thread.run(self._engine.load, content)
+        ue %= self.scenario.ue_count
+        image = self._thread.run(self._engines[self.mix.of_ue.item(ue)].load, content)
         await image
         if self.run_state.phase != "running":
             return None
-        task = self._ledger.begin(ue % self.scenario.ue_count, self.clock.now_s(), image, name, label)
+        task = self._ledger.begin(ue, self.clock.now_s(), image, name, label)
         self._devices.enqueue(task)
         await asyncio.shield(task.ended)
         return task.record

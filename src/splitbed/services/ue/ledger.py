@@ -1,72 +1,109 @@
 """Opens and ends tasks. Each ends once, here, whatever happens to it elsewhere."""
 
 import asyncio
+import logging
 import math
 from collections import deque
 from typing import Any
 
 from prometheus_client import Counter, Histogram
 
-from splitbed.results.records import STAGES, TaskRecord
+from splitbed.results.records import MOST_RECORDED_OUTPUT_BYTES, STAGES, TaskRecord
 from splitbed.services.base.clock import Alarm
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import Progress
+from splitbed.services.transport.wire import Buffer
 from splitbed.services.ue.task import OpenTask
+from splitbed.world.values import to_json, unpack
 
 _MOST_RECENT = 200
 
-_SUBMITTED = Counter("splitbed_tasks_submitted", "Tasks that arrived at UEs")
-_ENDED = Counter("splitbed_tasks", "Tasks that ended", ("status", "reason"))
-_MISSED = Counter("splitbed_deadline_misses", "Tasks that ended after their deadline or failed")
+_SUBMITTED = Counter("splitbed_tasks_submitted", "Tasks that arrived at UEs", ("workload",))
+_ENDED = Counter("splitbed_tasks", "Tasks that ended", ("workload", "status", "reason"))
+_MISSED = Counter(
+    "splitbed_deadline_misses", "Tasks that ended after their deadline or failed", ("workload",)
+)
 _STAGE = Counter("splitbed_stage_seconds", "Time of completed tasks in each stage", ("stage",))
-_CUTS = Counter("splitbed_cuts", "Completed tasks by first cut", ("cut",))
+_CUTS = Counter("splitbed_cuts", "Completed tasks by first cut", ("workload", "cut"))
 _ENERGY = Counter("splitbed_energy_joules", "Modelled energy of the UEs")
 _UPLINK = Counter("splitbed_uplink_bytes", "Bytes sent over the radio")
 _LATENCY = Histogram(
     "splitbed_task_latency_seconds",
     "From scheduled arrival to result",
+    ("workload",),
     buckets=[round(0.005 * 2 ** (step / 2), 4) for step in range(26)],
 )
+
+
+def _note_output(task: OpenTask, packed: Buffer) -> None:
+    record, output = task.record, unpack(packed)
+    if type(output) is int and abs(output) < 2**63:
+        record.prediction = output
+    try:
+        if record.prediction is None and len(packed) <= MOST_RECORDED_OUTPUT_BYTES:
+            record.output = to_json(output)
+        record.score = task.score(output) if task.score else None
+    except Exception:  # A user's workload may raise anything. The task has its result all the same.
+        logging.getLogger(__name__).exception(
+            "the output of %s could not be scored or written", record.task_id
+        )
 
 
 class Ledger:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self.open: dict[str, OpenTask] = {}
-        """Oldest first."""
         self.disturbed_until_s = -math.inf
         """The end of the last kill or pause and its aftermath, whose delays are not the host's."""
         self._give_up = Alarm(unit.clock, self._give_up_on_old_tasks)
-        self._giving_up = False
+        self._give_up_s = math.inf
+        self._by_workload: dict[str, dict[str, OpenTask]] = {name: {} for name in unit.mix.names}
+        """Oldest first, which is the order in which they give up."""
+        self._open_from = [0] * unit.scenario.ue_count
         self._counts = [0] * unit.scenario.ue_count
         self._progress = Progress()
         self._recent: deque[tuple[float, float, str]] = deque(maxlen=_MOST_RECENT)
-        _ENDED.labels("completed", "")
-        _ENDED.labels("failed", "overload")
+        for name in unit.mix.names:
+            _ENDED.labels(name, "completed", "")
+            _ENDED.labels(name, "failed", "overload")
+            for metric in (_SUBMITTED, _MISSED, _LATENCY):
+                metric.labels(name)
+
+    def open_from(self, ue: int) -> int:
+        """The number of its oldest open task, or of its next."""
+        while self._open_from[ue] < self._counts[ue] and f"{ue}-{self._open_from[ue]}" not in self.open:
+            self._open_from[ue] += 1
+        return self._open_from[ue]
 
     def begin(
         self, ue: int, time_s: float, image: asyncio.Future[Any], name: str, label: int | None
     ) -> OpenTask:
         task_id = f"{ue}-{self._counts[ue]}"
         self._counts[ue] += 1
+        workload = self._unit.mix.names[self._unit.mix.of_ue.item(ue)]
         record = TaskRecord(
-            task_id=task_id, ue=ue, image=name, label=label, submitted_s=time_s, status="failed"
+            task_id=task_id,
+            ue=ue,
+            workload=workload,
+            image=name,
+            label=label,
+            submitted_s=time_s,
+            status="failed",
         )
-        task = self.open[task_id] = OpenTask(record, image)
-        if not self._giving_up:
-            self._giving_up = True
-            self._give_up.set(time_s + self._unit.scenario.workload.give_up_s)
+        task = self.open[task_id] = self._by_workload[workload][task_id] = OpenTask(record, image)
+        self._give_up_by(self._gives_up_s(task))
         self._progress.submitted += 1
-        _SUBMITTED.inc()
+        _SUBMITTED.labels(workload).inc()
         return task
 
-    def complete(self, task: OpenTask, prediction: int) -> None:
+    def complete(self, task: OpenTask, packed_output: Buffer) -> None:
         if task.ended.done():
             return
         record, scenario, now_s = task.record, self._unit.scenario, self._unit.clock.now_s()
         latency_s = now_s - record.submitted_s
-        record.status, record.prediction, record.latency_ms = "completed", prediction, latency_s * 1e3
-        record.deadline_missed = record.latency_ms > scenario.workload.deadline_ms
+        record.status, record.latency_ms = "completed", latency_s * 1e3
+        _note_output(task, packed_output)
+        record.deadline_missed = record.latency_ms > self._unit.workload_of(record.ue).deadline_ms
         since_s = record.submitted_s
         for stage, mark_s in [*task.marks, ("return_ms", now_s)]:
             # Marks from other hosts keep their clocks' small errors, which must not make a stage negative.
@@ -75,8 +112,8 @@ class Ledger:
             since_s = until_s
         for stage in STAGES:
             _STAGE.labels(stage.removesuffix("_ms")).inc(getattr(record, stage) / 1e3)
-        _LATENCY.observe(latency_s)
-        _CUTS.labels(record.cut).inc()
+        _LATENCY.labels(record.workload).observe(latency_s)
+        _CUTS.labels(record.workload, record.cut).inc()
         if (
             task.attempts <= 1
             and math.isfinite(task.modelled_s)
@@ -102,21 +139,29 @@ class Ledger:
         return self._progress
 
     def _give_up_on_old_tasks(self) -> None:
-        give_up_s, now_s = self._unit.scenario.workload.give_up_s, self._unit.clock.now_s()
-        while self.open and (task := next(iter(self.open.values()))).record.submitted_s + give_up_s <= now_s:
-            self.fail(task, "gave_up")
-        self._giving_up = bool(self.open)
-        if self.open:
-            self._give_up.set(task.record.submitted_s + give_up_s)
+        now_s, self._give_up_s = self._unit.clock.now_s(), math.inf
+        for tasks in self._by_workload.values():
+            while tasks and self._gives_up_s(task := next(iter(tasks.values()))) <= now_s:
+                self.fail(task, "gave_up")
+            if tasks:
+                self._give_up_by(self._gives_up_s(task))
+
+    def _gives_up_s(self, task: OpenTask) -> float:
+        return task.record.submitted_s + self._unit.workload_of(task.record.ue).give_up_s
+
+    def _give_up_by(self, time_s: float) -> None:
+        if time_s < self._give_up_s:
+            self._give_up_s = time_s
+            self._give_up.set(time_s)
 
     def _end(self, task: OpenTask) -> None:
         if task.on_end:
             task.on_end()
         record = task.record
         record.attempts = max(1, task.attempts)
-        del self.open[record.task_id]
-        _ENDED.labels(record.status, record.reason).inc()
-        _MISSED.inc(record.deadline_missed)
+        del self.open[record.task_id], self._by_workload[record.workload][record.task_id]
+        _ENDED.labels(record.workload, record.status, record.reason).inc()
+        _MISSED.labels(record.workload).inc(record.deadline_missed)
         _ENERGY.inc(record.energy_j)
         _UPLINK.inc(record.uplink_bytes)
         self._unit.recorder.add(record)

@@ -65,10 +65,10 @@ class Sender:
                 task.losses = list({loss.part: loss for loss in task.losses + causes}.values())
                 self._send(task)
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: Result, payload: memoryview) -> None:
         if (task := self._unanswered.get(result.task_id)) is None:
             return
-        if result.prediction is None or result.recorded_by is None:
+        if result.recorded_by is None:
             self._ledger.fail(task, result.reason)
             return
         record, task.marks, task.modelled_s = task.record, result.trip.marks, result.trip.modelled_s
@@ -78,9 +78,10 @@ class Sender:
             result.seq,
         )
         if plan := result.plan:
-            record.second_cut = self._unit.profile.names[plan.second_cut]
+            record.second_cut = self._unit.profile_of(record.ue).names[plan.second_cut]
             record.node = plan.node if task.cut < plan.second_cut else plan.cloud
-        self._ledger.complete(task, result.prediction)
+        record.result = str(payload[result.output_bytes :], "utf-8")
+        self._ledger.complete(task, payload[: result.output_bytes])
 
     def on_hold(self, hold: Hold, cell: str) -> None:
         self._holds.hold(hold.migration, hold.ues, self._unit.clock.now_s())
@@ -133,7 +134,13 @@ class Sender:
             if (attached := self._coverage.cell[record.ue]) >= 0:
                 task.cell = self._cells[attached]
         task.sent_s, task.owners = now_s, [self.owners[record.ue]]
-        trip = Trip(record.ue, task.cell, marks, task.modelled_s, task.losses)
+        name, open_from = (
+            record.image if self._unit.scenario.service.has_app else "",
+            self._ledger.open_from(record.ue),
+        )
+        trip = Trip(
+            record.ue, task.cell, marks, task.modelled_s, record.submitted_s, name, open_from, task.losses
+        )
         packet = Task(record.task_id, task.attempts, task.cut, trip)
         self._unit.send(task.owners[0].address, packet, task.tensor, via=task.cell)
 

@@ -16,6 +16,8 @@ class OpenTask:
     """Filled in as the task goes."""
     image: asyncio.Future[Any]
     """Decoded and resized."""
+    score: Callable[[Any], float | None] | None = None
+    """Of an output, where the truth may be known."""
     marks: list[tuple[str, float]] = field(default_factory=list)
     modelled_s: float = 0.0
     """How much of its time so far the scenario accounts for. Infinite once that is unknown."""

@@ -19,6 +19,7 @@ class Uplink:
         self._clock = clock
         self._alarm = Alarm(clock, self._deliver)
         self._sending: dict[int, asyncio.Future[tuple[Sent, bool]]] = {}
+        self._uncovered: dict[int, asyncio.Future[None]] = {}
         self._disconnected: Bools = np.zeros(scenario.ue_count, dtype=np.bool_)
 
     def cell(self, ue: int) -> int:
@@ -27,6 +28,10 @@ class Uplink:
 
     def covers(self, ue: int) -> bool:
         return self.cell(ue) >= 0
+
+    def covered(self, ue: int) -> asyncio.Future[None]:
+        """Resolves at the first refresh that finds it in a cell."""
+        return self._uncovered.setdefault(ue, asyncio.Future())
 
     def cells(self) -> np.ndarray:
         return np.where(self._disconnected, -1, self._coverage.cell)
@@ -62,6 +67,8 @@ class Uplink:
         for ue in [ue for ue in self._sending if not self.covers(ue)]:
             self.cancel(ue)
         self._deliver()
+        for ue in [ue for ue in self._uncovered if self.covers(ue)]:
+            self._uncovered.pop(ue).set_result(None)
 
     def bits_left(self) -> Floats:
         return self._air.bits_left(self._clock.now_s())

@@ -24,6 +24,13 @@ class Planned(NamedTuple):
     """The part of the wait that the batch window and the agent account for."""
 
 
+class Kind(NamedTuple):
+    """What the tasks of a batch have in common."""
+
+    workload: int
+    first_cut: int
+
+
 class _Waiting(NamedTuple):
     planned: asyncio.Future[Planned]
     window_s: float
@@ -32,19 +39,19 @@ class _Waiting(NamedTuple):
 class Batcher:
     def __init__(self, unit: Unit, load: Callable[[], Load]) -> None:
         self._unit, self._load, self._loop = unit, load, asyncio.get_running_loop()
-        self._gathering: dict[int, list[_Waiting]] = {}
+        self._gathering: dict[Kind, list[_Waiting]] = {}
         self._closes_s = 0.0
         self._ahead: tuple[str, float, asyncio.Future[Planned]] | None = None
         self._asked: dict[int, tuple[OffloadRequest, list[_Waiting], asyncio.TimerHandle]] = {}
         self._numbers = itertools.count()
 
-    def ask_ahead(self, task_id: str, first_cut: int) -> None:
+    def ask_ahead(self, task_id: str, kind: Kind) -> None:
         """A tensor has found its node idle, so its decision can be made while its job is still in Celery."""
         unit = self._unit
         if self._ahead is None and unit.bus.connected and not unit.run_state.disruptions.outages:
-            self._ahead = task_id, unit.clock.real_s(), self.plan(task_id, first_cut, idle=True)
+            self._ahead = task_id, unit.clock.real_s(), self.plan(task_id, kind, idle=True)
 
-    def plan(self, task_id: str, first_cut: int, idle: bool) -> asyncio.Future[Planned]:
+    def plan(self, task_id: str, kind: Kind, idle: bool) -> asyncio.Future[Planned]:
         """A task that finds its node idle waits for no others."""
         clock, planned = self._unit.clock, self._loop.create_future()
         # Jobs come in their tensors' order, so if this is another's, that one's was lost.
@@ -52,13 +59,13 @@ class Batcher:
         if ahead and ahead[0] == task_id and clock.real_s() - ahead[1] < _FRESH_S:
             return ahead[2]
         if idle:
-            self._ask(first_cut, [_Waiting(planned, 0.0)])
+            self._ask(kind, [_Waiting(planned, 0.0)])
             return planned
         if not self._gathering:
             self._closes_s = clock.now_s() + self._unit.scenario.service.batch_window_ms / 1e3
             clock.timers.call_later(clock.real_until_s(self._closes_s), self._close_window)
         waiting = _Waiting(planned, max(0.0, self._closes_s - clock.now_s()))
-        self._gathering.setdefault(first_cut, []).append(waiting)
+        self._gathering.setdefault(kind, []).append(waiting)
         return planned
 
     def on_answer(self, answer: OffloadAnswer) -> None:
@@ -73,21 +80,21 @@ class Batcher:
 
     def _close_window(self) -> None:
         batches, self._gathering = self._gathering, {}
-        for first_cut, batch in batches.items():
-            self._ask(first_cut, batch)
+        for kind, batch in batches.items():
+            self._ask(kind, batch)
 
-    def _ask(self, first_cut: int, batch: list[_Waiting]) -> None:
+    def _ask(self, kind: Kind, batch: list[_Waiting]) -> None:
         unit, number = self._unit, next(self._numbers)
         if not unit.hears_controller:
-            self._keep(batch)
+            self._keep(kind, batch)
             return
-        request = OffloadRequest(number, unit.identity, self._load(), first_cut, len(batch))
+        request = OffloadRequest(number, unit.identity, self._load(), *kind, len(batch))
         unit.bus.send(CONTROLLER, request)
         patience_s = unit.scenario.agents.timeout_ms / 1e3 + fallback.CONTROLLER_GRACE_S
-        timer = self._loop.call_later(patience_s, lambda: self._keep(self._asked.pop(number)[1]))
+        timer = self._loop.call_later(patience_s, lambda: self._keep(kind, self._asked.pop(number)[1]))
         self._asked[number] = request, batch, timer
 
-    def _keep(self, batch: list[_Waiting]) -> None:
+    def _keep(self, kind: Kind, batch: list[_Waiting]) -> None:
         """The safe default, which needs no observation."""
         unit = self._unit
         _UNANSWERED.inc()
@@ -95,7 +102,8 @@ class Batcher:
         unit.log_event(
             "fallback", "offload", str(fallback.UNANSWERED_IN_FAULT if excused else fallback.UNANSWERED)
         )
-        self._settle(batch, [Plan(unit.profile.last, unit.settings.node, 1 / len(batch))] * len(batch), 0.0)
+        last = unit.mix.profiles[kind.workload].last
+        self._settle(batch, [Plan(last, unit.settings.node, 1 / len(batch))] * len(batch), 0.0)
 
     def _settle(self, batch: list[_Waiting], plans: list[Plan], agent_real_s: float) -> None:
         agent_s = agent_real_s / self._unit.scenario.time_scale

@@ -8,16 +8,19 @@ from prometheus_client import Counter, Gauge
 from splitbed.control.disruptions import BROKER
 from splitbed.control.network import Conditions
 from splitbed.errors import RunError
+from splitbed.results.records import POSITION_EVERY_S
 from splitbed.scenario.traces import load_traces
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.jobs import send_job
-from splitbed.services.transport.messages import CONTROLLER, Load, Message, OffloadAnswer, RunState
+from splitbed.services.transport.messages import CONTROLLER, Message, OffloadAnswer, RunState
 from splitbed.services.transport.packets import WORKER, Job, Packet, Plan, Result, Task, Tensor, Trip
 from splitbed.services.transport.wire import Buffer
-from splitbed.services.worker.batching import Batcher, Planned
+from splitbed.services.worker.batching import Batcher, Kind, Planned
 from splitbed.services.worker.copies import Copies, Visit
 from splitbed.services.worker.pacing import Pacer
 from splitbed.services.worker.pairing import Pairing
+from splitbed.services.worker.usage import Usage
+from splitbed.world.values import pack
 
 _REPORT_AFTER_S = 0.003
 
@@ -35,14 +38,24 @@ class Worker(Unit):
         self._node = next(node for node in scenario.nodes if node.name == self.settings.node)
         self._conditions = Conditions(scenario, load_traces(scenario))
         self._pacer = Pacer(self._node.cpus, self.clock)
-        self._batcher = Batcher(self, self._load)
-        self._pairing = Pairing(scenario.workload.queue_limit, self._admit, self._refuse)
-        self._copies = Copies(self._node.name, self._conditions, scenario.workload.give_up_s)
+        self._usage = Usage(self)
+        self._batcher = Batcher(self, self._usage.load)
+        self._profiles = [profile.on(self._node.name) for profile in self.mix.profiles]
+        self._pairing = Pairing(
+            max(each.queue_limit for each in self.mix.workloads), self._admit, self._refuse
+        )
+        self._copies = Copies(self._node.name, self._conditions, scenario.give_up_s)
         self._admitted = 0
-        self._shares: list[float] = []
         self._core_free_s = 0.0
         self._thread = system.thread(gives_way=scenario.pace)
-        self._engine = await self._thread.run(system.engine, scenario.workload)
+        self._engines = {
+            number: await self._thread.run(system.engine, self.mix.workloads[number], self._node)
+            for number in sorted(set(scenario.workloads_of_groups))
+        }
+        # Other threads' and a GPU's work shows only in the time that passes.
+        on_one_thread = self._node.threads == 1 and self._node.accelerator == "cpu"
+        self._work_clock = system.thread_cpu_s if on_one_thread else system.monotonic_s
+        self._recording: asyncio.Task[None] | None = None
         self._jobs = await self._thread.run(
             system.job_consumer,
             self._pairing.add_job,
@@ -65,6 +78,10 @@ class Worker(Unit):
         own = [outage for outage in disruptions.outages if outage.hits(self.settings.unit, self._node.name)]
         self._pacer.pauses = sorted((o for o in own if o.action == "pause"), key=lambda pause: pause.from_s)
         self._report_load()
+        if self.run_state.origin_s is not None and self._recording is None:
+            self._recording = self.spawn(self.clock.every(POSITION_EVERY_S, self._usage.record))
+        if self.run_state.phase == "closing" and self._recording and self._recording.cancel():
+            self._usage.record(self.clock.now_s())
 
     def on_controller_back(self) -> None:
         self._batcher.ask_again()
@@ -73,7 +90,10 @@ class Worker(Unit):
         if isinstance(packet, Tensor) and not self._pairing.add_tensor(packet, payload):
             first_here = isinstance(packet, Task) and packet.attempt == 1
             if first_here and not self._admitted:
-                self._batcher.ask_ahead(packet.task_id, packet.cut)
+                self._batcher.ask_ahead(packet.task_id, self._kind(packet))
+
+    def _kind(self, task: Tensor) -> Kind:
+        return Kind(self.mix.of_ue.item(task.trip.ue), task.cut)
 
     def _refuse(self, task: Tensor) -> None:
         _REFUSED.inc()
@@ -82,11 +102,11 @@ class Worker(Unit):
     def _admit(self, job: Job, task: Tensor, tensor: memoryview) -> None:
         if self._copies.absorb(job, task.trip):
             _COPIES.inc()
-        elif self._admitted >= self.scenario.workload.queue_limit:
+        elif self._admitted >= self.workload_of(task.trip.ue).queue_limit:
             self._refuse(task)
         else:
             planned = (
-                self._batcher.plan(job.task_id, job.cut, idle=not self._admitted)
+                self._batcher.plan(job.task_id, self._kind(task), idle=not self._admitted)
                 if job.plan is None
                 else None
             )
@@ -106,7 +126,7 @@ class Worker(Unit):
 
     async def _follow(self, plan: Plan, visit: Visit, tensor: Buffer) -> None:
         """Run the layers that the plan gives this node, and send on what remains."""
-        job, trip, last = visit.job, visit.trip, self.profile.last
+        job, trip, last = visit.job, visit.trip, self.profile_of(visit.trip.ue).last
         if job.cut < plan.second_cut:
             node, stop, share = plan.node, plan.second_cut, plan.share
         else:
@@ -120,14 +140,12 @@ class Worker(Unit):
             # The cloud's job crosses Celery while these layers run.
             self._send_job(plan.cloud, visit, stop, plan)
         output = await self._compute(trip, tensor, job.cut, stop, share)
-        if isinstance(output, bytes):
+        if output is not None and stop < last:
             if visit.copied:
                 self._send_job(plan.cloud, visit, stop, plan)
             self.send(f"{plan.cloud}/{WORKER}", Tensor(job.task_id, job.attempt, stop, trip), output)
         else:
-            self.send(
-                trip.service, Result(job.task_id, trip, output, "error" if output is None else "", plan)
-            )
+            self.send(trip.service, Result(job.task_id, trip, "" if output else "error", plan), output or b"")
             visit.sent_on_s = self.clock.now_s()
 
     def _send_job(self, node: str, visit: Visit, cut: int, plan: Plan) -> None:
@@ -135,12 +153,11 @@ class Worker(Unit):
         visit.sent_on_s = self.clock.now_s()
         visit.next_workers.add(node)
 
-    async def _compute(
-        self, trip: Trip, tensor: Buffer, start: int, stop: int, share: float
-    ) -> bytes | int | None:
-        computed = self._thread.run(self._run, tensor, start, stop)
-        start_s, work_s = self.clock.now_s(), self.profile.work_s(start, stop)
-        self._shares.append(share)
+    async def _compute(self, trip: Trip, tensor: Buffer, start: int, stop: int, share: float) -> bytes | None:
+        workload = self.mix.of_ue.item(trip.ue)
+        computed = self._thread.run(self._run, workload, tensor, start, stop)
+        start_s, work_s = self.clock.now_s(), self._profiles[workload].work_s(start, stop)
+        self._usage.add(share)
         self._report_load()
         if self.scenario.pace:
             due_s = await self._pacer.start(work_s, share)
@@ -151,25 +168,23 @@ class Worker(Unit):
             due_s = self._core_free_s = max(start_s, self._core_free_s) + cpu_s / self.scenario.time_scale
         trip.modelled_s += due_s - start_s
         trip.marks.append((f"{self._node.role}_ms", self.clock.now_s()))
-        self._shares.remove(share)
+        self._usage.remove(share)
         self._report_load()
         _WORK.inc(work_s)
         return output
 
-    def _run(self, tensor: Buffer, start: int, stop: int) -> tuple[bytes | int | None, float]:
-        """The output, and the CPU time that it took."""
-        before_s, output = self.system.thread_cpu_s(), None
+    def _run(self, workload: int, tensor: Buffer, start: int, stop: int) -> tuple[bytes | None, float]:
+        """The tensor or the packed output, and the time that it took."""
+        before_s, output = self._work_clock(), None
         try:
-            output = self._engine.run(memoryview(tensor), start, stop)
+            computed = self._engines[workload].run(memoryview(tensor), start, stop)
+            output = pack(computed) if stop == self._profiles[workload].last else computed
         except Exception:  # A user's model may raise anything. That fails the task, not the node.
             logging.getLogger(__name__).exception("inference failed")
-        return output, self.system.thread_cpu_s() - before_s
+        return output, self._work_clock() - before_s
 
     def _report_load(self) -> None:
         """In a moment, so that the report does not take a core from the task that is just leaving."""
         asyncio.get_running_loop().call_later(
-            _REPORT_AFTER_S, lambda: self.bus.send(CONTROLLER, self._load())
+            _REPORT_AFTER_S, lambda: self.bus.send(CONTROLLER, self._usage.load())
         )
-
-    def _load(self) -> Load:
-        return Load(self._node.name, len(self._shares), min(1.0, sum(self._shares)))

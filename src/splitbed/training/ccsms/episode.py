@@ -44,7 +44,7 @@ class Episode:
     @property
     def delay_s(self) -> Floats:
         """Of each task. One that failed counts as the time after which tasks are given up."""
-        return charged_s(self.scenario, self.tasks.latency_s)
+        return charged_s(self.scenario, self.tasks.ue, self.tasks.latency_s)
 
     @property
     def moved(self) -> list[tuple[int, MigrationRecord]]:

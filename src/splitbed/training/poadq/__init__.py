@@ -12,6 +12,7 @@ from splitbed.training.poadq.dqn import Config as Config
 from splitbed.training.poadq.dqn import Draw, SharedDqn, excess_percent
 from splitbed.training.poadq.draws import any_problem, scenario_problem
 from splitbed.training.setting import load_setting
+from splitbed.twin.batch import require_one_workload
 
 _ROUNDS_PER_POINT = 40
 
@@ -47,4 +48,5 @@ def make_learner(config: Config) -> Learner:
     if config.scenario is None:
         return _Learner(config, any_problem, "any")
     scenario, profile = load_setting(config.scenario)
+    require_one_workload(scenario)
     return _Learner(config, partial(scenario_problem, scenario, profile), profile.model)

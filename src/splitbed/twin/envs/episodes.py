@@ -8,8 +8,8 @@ import numpy as np
 from splitbed.control.api import Decision, Floats
 from splitbed.control.checks import BadDecision, checked
 from splitbed.control.cost import span_cost
-from splitbed.dnn.workload import profile_for
 from splitbed.errors import InputError, RunError
+from splitbed.profiles import scenario_profile
 from splitbed.scenario.load import Source, load_scenario
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.scenario.traces import load_traces
@@ -81,9 +81,10 @@ class Episodes:
             scenario = load_scenario(scenario, overrides)
         agents = scenario.agents.model_copy(update={slot: _STAND_INS[slot]})
         self.scenario = scenario.model_copy(update={"agents": agents})
-        self.profile = profile or profile_for(scenario.workload)
+        self.profile = profile or scenario_profile(scenario)
         self.view: Any = _VIEWS[slot](scenario, self.profile)
         self._slot, self._overheads, self._traces = slot, overheads, load_traces(scenario)
+        self._is_backlog = bool(np.all(scenario.of_each_ue("arrivals") == "backlog"))
         self.seen: Any = None
         """The observation that waits for a decision. None between episodes."""
         self._running: _Running | None = None
@@ -115,7 +116,7 @@ class Episodes:
         self._decisions.append(decision)
         if going := (seen := running.advance(decision)) is not None:
             self.seen = seen
-        terminated = scenario.workload.arrivals == "backlog" and bool(engine.exhausted()[0])
+        terminated = self._is_backlog and bool(engine.exhausted()[0])
         sums = engine.sums()
         gains, self._before = sums.since(self._before), sums
         costs = span_cost(scenario, gains)[0]

@@ -32,7 +32,7 @@ def await_arrival(w: World, number: int) -> None:
     if ue.drawn == ue.arrival_limit:
         return
     draw = draws.uniform(ue.key, draws.GAP, ue.drawn)
-    time_s = control.now_s + gap_s(control.arrival_kind, control.rate_hz, control.slot_s, ue.drawn, draw)
+    time_s = control.now_s + gap_s(ue.arrival_kind, ue.rate_hz, control.slot_s, ue.drawn, draw)
     if time_s < control.duration_s:
         arm(control, w.heap, w.places, control.arrival_0 + number, time_s)
 
@@ -45,17 +45,15 @@ def arrive(w: World, number: int) -> None:
         task = w.tasks[index]
         task.step, task.ue, task.number, task.draw = QUEUED, number, ue.submitted, ue.drawn
         task.submitted_s = task.mark_s = control.now_s
-        task.attempts = 1
+        task.attempts, task.give_up_s = 1, ue.give_up_s
         task.cut = task.second_cut = task.cell = task.node = task.link = -1
-        task.size = between(
-            control.least_size, control.most_size, draws.uniform(ue.key, draws.SIZE, ue.drawn)
-        )
+        task.size = between(ue.least_size, ue.most_size, draws.uniform(ue.key, draws.SIZE, ue.drawn))
         draw = draws.uniform(ue.key, draws.DEADLINE, ue.drawn)
-        task.deadline_s = between(control.least_deadline_s, control.most_deadline_s, draw)
+        task.deadline_s = between(ue.least_deadline_s, ue.most_deadline_s, draw)
         ue.submitted += 1
         ue.closed_s -= control.now_s
         control.open_tasks += 1
-        if queue.length + (ue.task > 0) < control.queue_limit:
+        if queue.length + (ue.task > 0) < ue.queue_limit:
             append(w.tasks, queue, index)
         else:
             end(w, index, OVERLOAD)
@@ -77,15 +75,16 @@ def _compute(w: World, number: int, work_s: float) -> None:
     control, ue = w.control, w.ues[number]
     task = w.tasks[ue.task]
     task.step = COMPUTING
-    ue.draw_w = w.cuts[task.cut].power_w or ue.compute_power_w
+    ue.draw_w = w.cuts[ue.cuts_0 + task.cut].power_w or ue.compute_power_w
     ue.computed_s = control.now_s + task.size * work_s / (control.unpaced_cpus or ue.cpus)
     arm(control, w.heap, w.places, number, ue.computed_s)
 
 
 @compiled
 def _finish_locally(w: World, number: int) -> None:
-    task, last = w.tasks[w.ues[number].task], len(w.cuts) - 1
-    work_s = max(0.0, w.cuts[last].device_s - w.cuts[task.cut].time_s)
+    ue = w.ues[number]
+    task, last = w.tasks[ue.task], ue.last_cut
+    work_s = max(0.0, w.cuts[ue.cuts_0 + last].device_s - w.cuts[ue.cuts_0 + task.cut].time_s)
     task.cut, task.no_coverage, task.cell = last, 1, -1
     _compute(w, number, work_s)
 
@@ -103,15 +102,15 @@ def start_next(w: World, number: int) -> None:
     task.channel = ue.channel
     lap(control, task, UE_QUEUE)
     task.no_coverage = ue.cell < 0
-    task.cut = len(w.cuts) - 1 if task.no_coverage else ue.cut
-    _compute(w, number, w.cuts[task.cut].device_s)
+    task.cut = ue.last_cut if task.no_coverage else ue.cut
+    _compute(w, number, w.cuts[ue.cuts_0 + task.cut].device_s)
 
 
 @compiled
 def _await_giving_up(w: World, number: int) -> None:
     """Only if that is before the next frame, which retunes anyway: a timer for every task would be dear."""
     control = w.control
-    give_up_s = w.tasks[w.ues[number].task].submitted_s + control.give_up_s
+    give_up_s = w.tasks[w.ues[number].task].submitted_s + w.ues[number].give_up_s
     if give_up_s < control.now_s + control.frame_s:
         arm(control, w.heap, w.places, number, max(control.now_s, give_up_s))
 
@@ -125,15 +124,16 @@ def computed(w: World, number: int) -> None:
         return
     spend(control, w.tasks, ue)
     lap(control, task, UE_COMPUTE)
-    if task.cut == len(w.cuts) - 1:
+    if task.cut == ue.last_cut and not control.has_app:
         ue.task = NO_TASK
         end(w, index, COMPLETED)
-    elif ue.cell < 0:
+    elif ue.cell < 0 and task.cut < ue.last_cut:
         _finish_locally(w, number)
     else:
         task.step, task.bytes = SENDING, bytes_at(w, task, task.cut)
-        task.bits_left, ue.draw_w = 8 * task.bytes, ue.power_w
-        air.share_out(w, air.join(w, index))
+        task.bits_left, ue.draw_w = 8 * task.bytes, ue.power_w * (ue.cell >= 0)
+        if ue.cell >= 0:
+            air.share_out(w, air.join(w, index))
         _await_giving_up(w, number)
 
 
@@ -171,6 +171,10 @@ def retune(w: World) -> None:
         if overdue(control, task):
             ue.task = NO_TASK
             end(w, index, GAVE_UP)
+        elif ue.cell < 0 and task.cut == ue.last_cut:
+            # An output for the app waits for coverage, and is then sent from its start.
+            task.bits_left, ue.draw_w = 8 * task.bytes, 0.0
+            _await_giving_up(w, number)
         elif ue.cell < 0:
             lap(control, task, RADIO)
             _finish_locally(w, number)

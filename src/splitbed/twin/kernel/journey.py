@@ -5,6 +5,7 @@ from typing import Any
 from splitbed.twin.kernel import links, workers
 from splitbed.twin.kernel.jit import compiled
 from splitbed.twin.kernel.state import (
+    APP,
     AT_CELL,
     AT_NODE,
     COMPLETED,
@@ -27,7 +28,7 @@ from splitbed.twin.kernel.state import (
     UP,
     World,
 )
-from splitbed.twin.kernel.tasks import discard, end, lap, overdue, stop, wake_at
+from splitbed.twin.kernel.tasks import bytes_at, discard, end, lap, lose, overdue, stop, wake_at
 
 
 @compiled
@@ -41,6 +42,23 @@ def _prepare_retry(w: World, task: Any) -> None:
         task.cell = w.ues[task.ue].heard_cell
     task.step, task.at, task.bytes = AT_CELL, w.cell_nodes[task.cell], task.uplink_bytes
     task.attempts += 1
+    task.handled = False
+
+
+@compiled
+def _queue_for_app(w: World, index: int) -> None:
+    """A service's app takes one task at a time, and none that would be past giving up when its turn came."""
+    control, task = w.control, w.tasks[index]
+    app = w.ues[w.ues[task.ue].app]
+    start_s = max(control.now_s, app.app_free_s)
+    if start_s > task.submitted_s + task.give_up_s:
+        lose(w, index)
+        return
+    lap(control, task, RETURN)
+    task.handled, task.mark_s = True, start_s + w.ues[task.ue].app_s
+    task.stage_s[APP] += task.mark_s - control.now_s
+    app.app_free_s = task.mark_s
+    wake_at(w, index, task.mark_s)
 
 
 @compiled
@@ -57,8 +75,11 @@ def _at_service(w: World, index: int) -> None:
         stop(w, index, ue.service)
     elif task.step == TO_SERVICE and not task.seq:
         lap(control, task, RELAY)
-        task.step, task.home = TO_WORKER, task.at
-        wake_at(w, index, control.now_s + control.dispatch_s)
+        computed = task.cut == ue.last_cut
+        task.step, task.home = TO_RECORD if computed else TO_WORKER, task.at
+        wake_at(w, index, control.now_s + (0.0 if computed else control.dispatch_s))
+    elif control.has_app and not (task.seq or task.handled):
+        _queue_for_app(w, index)
     elif not (task.seq or control.broker_up):
         stop(w, index, PAUSED)  # The result waits for its journal entry.
     else:
@@ -66,7 +87,11 @@ def _at_service(w: World, index: int) -> None:
         if not task.seq:
             ue.recorded += 1
             task.seq, task.epoch = ue.recorded, ue.epoch
-        task.step, task.to, task.bytes = TO_CELL, w.cell_nodes[task.cell], 0.0
+        task.step, task.to, task.bytes = (
+            TO_CELL,
+            w.cell_nodes[task.cell],
+            bytes_at(w, task, ue.last_cut) + ue.result_bytes,
+        )
         wake_at(w, index, control.now_s + control.record_s + control.hop_s)
 
 

@@ -87,6 +87,8 @@ def _report(w: World) -> None:
     control = w.control
     for group in range(control.air_0, control.cpu_0):
         air.send_until_now(control, w.tasks, w.lines[group])
+    for number in range(len(w.nodes) * control.keeps_records):
+        workers.work_until_now(control, w.nodes[number])
     for number in range(len(w.ues)):
         ue = w.ues[number]
         task = w.tasks[ue.task]

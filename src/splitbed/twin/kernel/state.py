@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitbed.results.records import STAGES
+from splitbed.scenario.model import MAX_WORKLOADS
 from splitbed.world.profile import MOST_SIZE_RATIOS
 
 
@@ -14,7 +15,7 @@ def _numbered(count: int) -> Any:
 
 
 # Where a task's time goes, in the order of STAGES.
-UE_QUEUE, UE_COMPUTE, RADIO, RELAY, DISPATCH, EDGE, TRANSFER, ROUTER, CLOUD, RETURN, RETRY = _numbered(
+UE_QUEUE, UE_COMPUTE, RADIO, RELAY, DISPATCH, EDGE, TRANSFER, ROUTER, CLOUD, APP, RETURN, RETRY = _numbered(
     len(STAGES)
 )
 
@@ -46,14 +47,13 @@ def _record(ints: str = "", floats: str = "", *others: Any) -> np.dtype[np.void]
 
 CONTROL = _record(
     # Settings.
-    "arrival_kind queue_limit channels shared_radio free_server asks_offload keeps_records "
+    "has_app channels shared_radio free_server asks_offload keeps_records "
     # Where each kind of timer and line starts. UE u has timer u and line u.
     "air_0 cpu_0 batch_0 link_0 arrival_0 task_0 held_line free_line asked_line "
     # Shared with Python: `subject` is the task, message token or UE that the loop paused for.
     "orders abandon_as working broker_up pause subject posted skips_report "
     "armed armings tasks_used ended open_tasks own_decisions",
-    "rate_hz slot_s frame_s duration_s give_up_s batch_window_s bandwidth_hz noise_w noise_w_per_hz "
-    "least_size most_size least_deadline_s most_deadline_s "
+    "slot_s frame_s duration_s batch_window_s bandwidth_hz noise_w noise_w_per_hz "
     # With `pace: false`, everything computes at this speed whatever its cpus and share. Otherwise 0.
     "unpaced_cpus "
     "hop_s dispatch_s decision_s record_s header_bytes "
@@ -63,16 +63,21 @@ CONTROL = _record(
 )
 
 UE = _record(
+    # Of its workload. Its own times start at row `cuts_0` of the cuts.
+    "workload cuts_0 last_cut arrival_kind queue_limit in_order images "
     # A UE that is reconnecting has no `cell`, but its tasks are still sent again from the `heard_cell`.
     "arrival_limit present cell heard_cell cut channel "
     # `home` is the service's node. `service` is its health, and `forwarder` that of the one before it.
     "home epoch service forwarder recorded "
+    # The UEs of one service share its app, which is busy until the `app_free_s` of UE number `app`.
+    "app "
     # The cell is `holding` in a migration's pause. `draining` tasks were sent before the last of its `holds`.
     "holding holds unanswered draining "
     # Of the state copy that the UE leads. Pieces of any other token are dropped.
     "copy_token copy_health "
     "task drawn submitted completed failed missed "
     "queued_tasks edge_tasks",
+    "rate_hz give_up_s least_size most_size least_deadline_s most_deadline_s app_s app_free_s result_bytes "
     "cpus compute_power_w power_w draw_w since_s computed_s copied_s copied_bytes "
     # Totals. `closed_s` is the sum of its tasks' end times, less that of their arrival times.
     "energy_j busy_s failed_s closed_s "
@@ -86,19 +91,22 @@ TASK = _record(
     # `at` and `to` are nodes, `link` the one it is on or -1, and `home` the node it was dispatched on.
     "at to link home node cloud layer "
     # `seq` counts from 1; 0 is a result that no service has recorded.
-    "outcome no_coverage seq epoch "
+    "outcome no_coverage seq epoch handled "
     # `sent_in` is 1 more than its UE's `holds` when it was first sent. A `held` task waits for a paused unit.
     "sent_in held "
     # A message has its token in `number`, and the node that wants its receipt in `home`.
     "last_piece",
-    "submitted_s sent_s mark_s size deadline_s energy_j uplink_bytes bytes more_bytes "
+    "submitted_s give_up_s sent_s mark_s size deadline_s energy_j uplink_bytes bytes more_bytes "
     # `due` is the value of its node's `work_s` at which a job ends.
     "due bits_left rate_bps power_w share cloud_share",
     ("stage_s", "f8", len(STAGES)),
 )
 
 NODE = _record(
-    "is_edge is_cloud health worker", "cpus speed total_share work_s since_s deciding_until_s last_job_s"
+    "is_edge is_cloud health worker",
+    "cpus speed total_share work_s busy_s since_s deciding_until_s last_job_s",
+    # By workload: the row of the cuts at which its own times start.
+    ("cuts_0", "i8", MAX_WORKLOADS),
 )
 LINK = _record("to up broken traced", "rate_bps delay_s free_s")
 CUT = _record(

@@ -36,8 +36,14 @@ def new_task(w: World) -> int:
 @compiled
 def bytes_at(w: World, task: Any, cut: int) -> float:
     """The draw is the one that picks the task's image, so the size is that image's or a near one's."""
-    at = w.cuts[cut]
-    place = int(draws.uniform(w.ues[task.ue].key, draws.IMAGE, task.draw) * at.ratio_count)
+    ue = w.ues[task.ue]
+    at = w.cuts[ue.cuts_0 + cut]
+    along = (
+        (task.draw % ue.images + 0.5) / ue.images
+        if ue.in_order
+        else draws.uniform(ue.key, draws.IMAGE, task.draw)
+    )
+    place = int(along * at.ratio_count)
     return task.size * at.bytes * at.size_ratios[place]
 
 
@@ -61,7 +67,7 @@ def lap(control: Any, task: Any, stage: int) -> None:
 
 @compiled
 def overdue(control: Any, task: Any) -> bool:
-    return control.now_s >= task.submitted_s + control.give_up_s
+    return control.now_s >= task.submitted_s + task.give_up_s
 
 
 @compiled
@@ -79,7 +85,7 @@ def _answered(control: Any, ue: Any, task: Any) -> None:
 def end(w: World, index: int, outcome: int) -> None:
     control, task = w.control, w.tasks[index]
     ue = w.ues[task.ue]
-    latency_s = min(control.now_s - task.submitted_s, control.give_up_s)
+    latency_s = min(control.now_s - task.submitted_s, task.give_up_s)
     task.outcome = GAVE_UP if overdue(control, task) else outcome
     if task.outcome == COMPLETED:
         ue.completed += 1
@@ -107,7 +113,7 @@ def lose(w: World, index: int) -> None:
         discard(w, index)
         return
     task.step, task.link = LOST, -1
-    wake_at(w, index, max(w.control.now_s, task.submitted_s + w.control.give_up_s))
+    wake_at(w, index, max(w.control.now_s, task.submitted_s + task.give_up_s))
 
 
 @compiled

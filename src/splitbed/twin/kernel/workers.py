@@ -39,7 +39,7 @@ def gather(w: World, index: int) -> None:
     """A task has reached the worker beside its service."""
     control, task = w.control, w.tasks[index]
     batch, running = w.lines[control.batch_0 + task.at], w.lines[control.cpu_0 + task.at].length
-    if running + batch.length >= control.queue_limit:
+    if running + batch.length >= w.ues[task.ue].queue_limit:
         end(w, index, OVERLOAD)
         return
     if batch.length == 0:
@@ -52,13 +52,14 @@ def gather(w: World, index: int) -> None:
 
 @compiled
 def close_batch(w: World, node: int) -> None:
-    """Line up the tasks of one first cut for a decision. Those of other cuts are asked about next."""
+    """Line up the tasks of one workload and first cut for a decision. The others are asked about next."""
     control = w.control
     batch, asked = w.lines[control.batch_0 + node], w.lines[control.asked_line]
-    cut = w.tasks[batch.head].cut
+    cut, first = w.tasks[batch.head].cut, w.ues[w.tasks[batch.head].ue]
     for _ in range(batch.length):
         index = pop(w.tasks, batch)
-        append(w.tasks, asked if w.tasks[index].cut == cut else batch, index)
+        alike = w.tasks[index].cut == cut and w.ues[w.tasks[index].ue].workload == first.workload
+        append(w.tasks, asked if alike else batch, index)
     if batch.length:
         arm(control, w.heap, w.places, control.batch_0 + node, control.now_s)
     if control.asks_offload:
@@ -68,7 +69,7 @@ def close_batch(w: World, node: int) -> None:
     index = asked.head
     while index:
         task = w.tasks[index]
-        task.second_cut, task.node, task.share = len(w.cuts) - 1, node, 1 / asked.length
+        task.second_cut, task.node, task.share = first.last_cut, node, 1 / asked.length
         index = task.next
 
 
@@ -89,9 +90,12 @@ def follow_decision(w: World) -> None:
 
 
 @compiled
-def _work_until_now(control: Any, node: Any) -> None:
+def work_until_now(control: Any, node: Any) -> None:
     """One counter of the work given to a whole share serves all the node's jobs, as in `SharedCpu`."""
     node.work_s += node.speed * (control.now_s - node.since_s)
+    node.busy_s += (
+        node.speed * node.total_share / (control.unpaced_cpus or node.cpus) * (control.now_s - node.since_s)
+    )
     node.since_s = control.now_s
 
 
@@ -113,15 +117,15 @@ def _share_out(w: World, number: int) -> None:
 def run(w: World, index: int) -> None:
     """Start the task's layers on the node it has reached."""
     control, task = w.control, w.tasks[index]
-    node, line = w.nodes[task.at], w.lines[control.cpu_0 + task.at]
-    if line.length >= control.queue_limit:
+    ue, node, line = w.ues[task.ue], w.nodes[task.at], w.lines[control.cpu_0 + task.at]
+    if line.length >= ue.queue_limit:
         end(w, index, OVERLOAD)
         return
-    first = w.cuts[task.layer]
-    task.layer = task.second_cut if task.layer < task.second_cut else len(w.cuts) - 1
-    last = w.cuts[task.layer]
+    first = w.cuts[node.cuts_0[ue.workload] + task.layer]
+    task.layer = task.second_cut if task.layer < task.second_cut else ue.last_cut
+    last = w.cuts[node.cuts_0[ue.workload] + task.layer]
     work_s = task.size * (first.decode_s + last.time_s - first.time_s + last.encode_s)
-    _work_until_now(control, node)
+    work_until_now(control, node)
     task.step, task.due = RUNNING, node.work_s + work_s / task.share
     node.total_share += task.share
     insert_by_due(w.tasks, line, index)
@@ -134,15 +138,15 @@ def ran(w: World, number: int) -> None:
     control, node, line = w.control, w.nodes[number], w.lines[w.control.cpu_0 + number]
     index = pop(w.tasks, line)
     task = w.tasks[index]
-    _work_until_now(control, node)
+    work_until_now(control, node)
     node.total_share -= task.share
     _share_out(w, number)
     lap(control, task, EDGE if node.is_edge else CLOUD if node.is_cloud else ROUTER)
-    if task.layer == len(w.cuts) - 1:
-        task.step, task.to, task.bytes = TO_RECORD, task.home, 0.0
+    if task.layer == w.ues[task.ue].last_cut:
+        task.step, task.to = TO_RECORD, task.home
     else:
         task.step, task.to, task.share = TO_NODE, task.cloud, task.cloud_share
-        task.bytes = bytes_at(w, task, task.layer)
+    task.bytes = bytes_at(w, task, task.layer)
     wake_at(w, index, control.now_s + control.hop_s)
 
 
@@ -151,7 +155,7 @@ def refit(w: World) -> None:
     """Workers have died, paused or come back."""
     control = w.control
     for node in range(len(w.nodes)):
-        _work_until_now(control, w.nodes[node])
+        work_until_now(control, w.nodes[node])
         if w.nodes[node].worker == DEAD:
             disarm(control, w.heap, w.places, control.batch_0 + node)
             for line in (w.lines[control.cpu_0 + node], w.lines[control.batch_0 + node]):
