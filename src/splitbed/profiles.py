@@ -103,7 +103,7 @@ def _app_key(scenario: Scenario) -> Literal["app", "image", "profile"]:
 
 def _app_costs(scenario: Scenario, profiles: list[Profile], image: AppSource | None) -> dict[str, AppProfile]:
     service = scenario.service
-    source = python_app(service.app) if service.app else image
+    source = app_source(scenario, image)
     if service.profile:
         return _given_costs(scenario, service.profile).workloads
     if source is None:
@@ -127,6 +127,10 @@ def _given_costs(scenario: Scenario, path: Path) -> AppCosts:
 
 def app_name(scenario: Scenario) -> str:
     return scenario.service.image or without_folders(scenario.service.app or "")
+
+
+def app_source(scenario: Scenario, image: AppSource | None) -> AppSource | None:
+    return python_app(scenario.service.app) if scenario.service.app else image
 
 
 def python_app(spec: str) -> AppSource:

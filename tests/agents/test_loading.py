@@ -98,7 +98,8 @@ def test_no_built_in_agent_imports_torch():
 
 
 def test_every_public_name_exists():
-    assert [getattr(splitbed, name).__name__ for name in splitbed.__all__] == splitbed.__all__
+    names = [name for name in splitbed.__all__ if name != "AppState"]  # An alias has no name of its own.
+    assert [getattr(splitbed, name).__name__ for name in names] == names
 
 
 def test_a_saved_checkpoint_of_format_1_opens():

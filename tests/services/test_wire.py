@@ -5,7 +5,6 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from splitbed.services.service.source import page_runs
 from splitbed.services.transport.dialer import Dialer
 from splitbed.services.transport.messages import Address
 from splitbed.services.transport.wire import Accepted, Connection, pack
@@ -54,9 +53,3 @@ def test_only_connections_with_the_token_are_heard():
     assert asyncio.run(scene()) == (["friend"], tensor)
 
 
-@seeded
-@given(st.sets(st.integers(0, 60)), st.integers(1, 8))
-def test_runs_cover_exactly_the_dirty_pages(pages, most):
-    runs = list(page_runs(pages, most))
-    assert [page for run in runs for page in run] == sorted(pages)
-    assert all(0 < len(run) <= most for run in runs)

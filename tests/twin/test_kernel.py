@@ -108,7 +108,7 @@ def test_tasks_and_a_copy_take_turns_as_on_a_live_link(build, profile, seed, rat
     # The run goes on after its last task, until the copy has arrived.
     twin.scenario = twin.scenario.model_copy(update={"duration_s": 20})
     twin.run()
-    tasks = list(TaskRecords(twin, [""]).take())
+    tasks = list(TaskRecords(twin, [[""]]).take())
 
     queue = LinkQueue(lambda start_s, size_bytes: start_s + size_bytes * 8e-6 / rate_mbps)
     for _ in range(pieces):

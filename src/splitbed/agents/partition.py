@@ -13,7 +13,8 @@ class LocalAgent(PartitionAgent):
     handles_several_workloads = True
 
     def decide(self, observation: PartitionObservation) -> PartitionDecision:
-        return PartitionDecision(self.context.profile.last_cuts[observation.workload])
+        profile = self.context.profile
+        return PartitionDecision(profile.last_cuts[observation.workload] if profile.others else profile.last)
 
 
 class EdgeAgent(PartitionAgent):

@@ -1,4 +1,4 @@
-"""Runs an app outside a testbed: to measure it for the twin, to check it, and to replay a run."""
+"""Runs an app outside a testbed: on made-up tasks, to measure it for the twin."""
 
 import itertools
 import threading
@@ -19,7 +19,6 @@ from splitbed.world.app_profile import AppProfile
 _MOST_TASKS, _LEAST_TASKS = 1024, 16
 _MEASURE_S = 3.0
 _MOST_TIMEOUTS = 3
-_CHECKED_TASKS = 60
 
 Outputs = Sequence[tuple[str, Any]]
 """Some inputs' names, each with the model's output."""
@@ -115,30 +114,3 @@ def measure(bench: Bench, tasks: Iterator[AppTask]) -> AppProfile:
     )
 
 
-def check(
-    new_bench: Callable[[], Bench], tasks_of: Callable[[int], Iterator[AppTask]], ues: Iterable[int]
-) -> list[str]:
-    """No task may fail, and a UE's results must not depend on which instance handles them."""
-    ues = list(ues)
-
-    def results(moving: bool) -> Iterator[tuple[AppTask, Outcome]]:
-        with new_bench() as first, new_bench() as second:
-            states = {ue: first.start(ue) for ue in ues}
-            turns = itertools.islice(zip(*map(tasks_of, ues), strict=False), _CHECKED_TASKS)
-            for task in itertools.chain.from_iterable(turns):
-                bench = second if moving and task.number // 5 % 2 else first
-                yield task, bench.handle(states[task.ue], task)
-
-    staying = []
-    for task, outcome in results(moving=False):
-        if outcome.reason:
-            return [f"task {task.id} failed: {outcome.detail}\nIts output was {task.output!r:.300}"]
-        staying.append(outcome.result)
-    for expected, (task, outcome) in zip(staying, results(moving=True), strict=True):
-        if outcome.reason or outcome.result != expected:
-            return [
-                f"task {task.id} gave {expected:.200} while its UE stayed, but "
-                f"{outcome.detail or outcome.result:.200} when it moved. Keep all that a UE needs in its "
-                "state, and use no clock or unseeded random numbers"
-            ]
-    return []

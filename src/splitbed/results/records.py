@@ -153,7 +153,7 @@ class EffectRecord(Struct, tag="effect", kw_only=True):
     """Digests of the state's bytes."""
     state_bytes: int
     result: str
-    packed_output: str
+    packed_task: str
     """For `splitbed app replay`: what a user's app was given, as MessagePack in base64."""
 
 

@@ -11,6 +11,7 @@ from splitbed.control.api import Agent
 from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
 from splitbed.profiles import assemble
+from splitbed.runtimes.app_image import image_source
 from splitbed.scenario.checks import workload_key
 from splitbed.scenario.document import Document, Key
 from splitbed.scenario.load import Source, draft_scenario
@@ -105,7 +106,7 @@ def _assemble(document: Document, scenario: Scenario, profiles: list[Profile]) -
             document.report(("service", "app"), str(error))
     if document.problems:
         scenario = scenario.model_copy(update={"service": Service()})
-    return assemble(scenario, profiles, None, document.report)
+    return assemble(scenario, profiles, image_source(scenario.service), document.report)
 
 
 def _check_workload(document: Document, key: Key, workload: Workload) -> Profile | None:

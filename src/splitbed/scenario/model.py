@@ -4,7 +4,6 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import (
     Field,
     SerializerFunctionWrapHandler,
@@ -29,15 +28,13 @@ MAX_WORKLOADS = 16
 LONE_WORKLOAD = "default"
 """The name of the workload that `workload` describes."""
 
-_FILLER_KEYS = "state_mb", "ue_state_mb", "rewrite_kb"
-
 Slot = Literal["partition", "offload", "migration"]
 SLOTS: tuple[Slot, ...] = ("partition", "offload", "migration")
 Strategy = Literal["live", "cold"]
 Phase = Literal["prepare", "copy", "switch", "drain"]
 Target = Annotated[str, StringConstraints(to_lower=True)]
 DeviceProfiles = FilePath | dict[str, FilePath]
-WorkloadName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,39}$")]
+WorkloadName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 Degrees = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
 
 
@@ -119,7 +116,7 @@ class UeGroup(Section):
 class Service(Section):
     app: AppSpec | None = None
     """file.py:Class[:ARGUMENT], a splitbed.App. Default: filler of the size and rewrite rate below."""
-    image: Annotated[str, Field(pattern=r"^\w[\w.:/@-]{0,254}$")] | None = None
+    image: Annotated[str, Field(pattern=r"^[a-z0-9][A-Za-z0-9_.:/@-]*$", max_length=255)] | None = None
     """A container image that serves the app's HTTP contract, in place of `app`."""
     port: Annotated[int, Field(ge=1024, le=65_535)] = 8000
     """On which that image listens."""
@@ -130,7 +127,7 @@ class Service(Section):
     journal_node: str | None = None
     """Rebuilding a dead service's state takes as long as fetching it from this node. Default: no link."""
     state_mb: Annotated[float, Field(ge=0, le=2_000)] = 1.0
-    """Filler held by each starting service, divided evenly among its UEs."""
+    """Of the default app: filler held by each starting service, divided evenly among its UEs."""
     ue_state_mb: Annotated[float, Field(ge=0, le=2_000)] | None = None
     """Filler of each UE, instead of a part of state_mb."""
     rewrite_kb: Annotated[float, Field(ge=0, le=100_000)] = 64
@@ -147,12 +144,6 @@ class Service(Section):
             raise ValueError("give app or image, not both")
         if self.profile and not self.has_app:
             raise ValueError("profile goes only with app or image; remove it")
-        fields = type(self).model_fields
-        filler = [key for key in _FILLER_KEYS if getattr(self, key) != fields[key].default]
-        if filler and self.has_app:
-            raise ValueError(
-                f"an app or image has its own state in place of filler; remove {', '.join(filler)}"
-            )
         return self
 
     @property
@@ -275,10 +266,11 @@ class Scenario(Section):
         group = bisect_right(list(accumulate(group.count for group in self.ues)), ue)
         return self.workloads.get(self.ues[group].workload or "", self.workload)
 
-    def of_each_ue(self, key: str) -> Any:
-        """An array of what each UE's workload says for this key."""
+    def of_each_ue(self, key: str) -> list[Any]:
+        """What each UE's workload says for this key."""
         values = [getattr(workload, key) for workload in self.named_workloads.values()]
-        return np.repeat([values[n] for n in self.workloads_of_groups], [group.count for group in self.ues])
+        groups = zip(self.ues, self.workloads_of_groups, strict=True)
+        return [value for group, number in groups for value in [values[number]] * group.count]
 
     @property
     def give_up_s(self) -> float:

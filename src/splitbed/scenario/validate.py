@@ -39,7 +39,7 @@ _EXPECTED = {
     "model": "give `key: value` pairs, indented below it or in { }",
 }
 _MISNAMED: dict[str | int, str] = {
-    "workloads": "cannot name a workload; use at most 40 letters, digits, dots and hyphens",
+    "workloads": "cannot name a workload; use at most 40 letters, digits, _ and -",
     "service": "cannot name an image; give one such as lab/tracker:1",
 }
 

@@ -90,7 +90,7 @@ class Worlds:
         if problems := _only_live(scenario):
             raise InputError(*problems)
         self._scenario, self.mix = scenario, Mix(scenario, profile)
-        self._backlog = scenario.of_each_ue("arrivals") == "backlog"
+        self._backlog = np.array([kind == "backlog" for kind in scenario.of_each_ue("arrivals")])
         self.conditions = Conditions(scenario, traces)
         blank = blank_world(scenario, self.mix, overheads, self.conditions.topology)
         for name, value in switches.items():

@@ -103,7 +103,7 @@ class _Demand:
     def __init__(self, context: Context) -> None:
         scenario, mix = context.scenario, context.mix
         whole_s = np.array([profile.work_s(0, profile.last) for profile in mix.profiles])[mix.of_ue]
-        self._whole_cpus = float(np.mean(scenario.of_each_ue("rate_hz") * whole_s))
+        self._whole_cpus = float(np.mean(whole_s * scenario.of_each_ue("rate_hz")))
         self._least_part = sum(edge.cpus for edge in scenario.edges) / sum(
             node.cpus for node in scenario.nodes
         )

@@ -16,7 +16,7 @@ from splitbed.services.service.runner import AppRunner
 from splitbed.services.service.state import Answer, UeState
 from splitbed.services.service.tenants import Tenants
 from splitbed.services.transport.packets import RADIO, Result, number_of
-from splitbed.world.values import unpack
+from splitbed.world.values import pack, unpack
 
 _MOST_WAITING = 65_536
 
@@ -89,6 +89,7 @@ class Effects:
         answer = Answer(output, outcome.result.encode(), owner, state.effects)
         outcome.apply_to(state.pages)
         entries = outcome.entries + to_entries(state.record(task.number, answer, result.trip.open_from))
+        given = [task.submitted_s, task.workload, task.input, output]
         replayable = self._has_app and len(output) <= MOST_RECORDED_OUTPUT_BYTES
         record = EffectRecord(
             ue=task.ue,
@@ -100,7 +101,7 @@ class Effects:
             state_after=state.pages.digest,
             state_bytes=state.pages.size_bytes,
             result=outcome.result,
-            packed_output=base64.b64encode(output).decode() if replayable else "",
+            packed_task=base64.b64encode(pack(given)).decode() if replayable else "",
         )
         if await self._unit.store.journal(
             task.ue, owner, answer.seq, entries, msgspec.msgpack.encode([record])

@@ -84,7 +84,7 @@ class Episodes:
         self.profile = profile or scenario_profile(scenario)
         self.view: Any = _VIEWS[slot](scenario, self.profile)
         self._slot, self._overheads, self._traces = slot, overheads, load_traces(scenario)
-        self._is_backlog = bool(np.all(scenario.of_each_ue("arrivals") == "backlog"))
+        self._is_backlog = set(scenario.of_each_ue("arrivals")) == {"backlog"}
         self.seen: Any = None
         """The observation that waits for a decision. None between episodes."""
         self._running: _Running | None = None
