@@ -23,7 +23,9 @@ def test_a_batch_is_asked_about_with_the_load_at_the_end_of_its_window():
             bus=SimpleNamespace(send=lambda _, request: requests.put_nowait(request)),
         )
         batcher = Batcher(unit, lambda: Load("edge-a", len(running), 0.0))
-        planned = asyncio.gather(batcher.plan("0-0", Kind(0, 2), idle=False), batcher.plan("1-0", Kind(0, 2), idle=False))
+        planned = asyncio.gather(
+            batcher.plan("0-0", Kind(0, 2), idle=False), batcher.plan("1-0", Kind(0, 2), idle=False)
+        )
         asyncio.get_running_loop().call_soon(running.clear)
         request = await requests.get()
         batcher.on_answer(OffloadAnswer(request.number, [Plan(3, "edge-a"), Plan(3, "edge-b")], 0.0))

@@ -51,5 +51,3 @@ def test_only_connections_with_the_token_are_heard():
         return greeted, bytes(first.payload)
 
     assert asyncio.run(scene()) == (["friend"], tensor)
-
-

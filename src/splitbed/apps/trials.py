@@ -3,7 +3,7 @@
 import itertools
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, Self
@@ -112,5 +112,3 @@ def measure(bench: Bench, tasks: Iterator[AppTask]) -> AppProfile:
             for tasks in counts
         ),
     )
-
-

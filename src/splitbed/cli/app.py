@@ -77,7 +77,9 @@ def replay(folder: Annotated[Path, typer.Argument(metavar="RUN", help="A live ru
 
     run = load_run(folder)
     if problems := app_checks.replay(run, app_checks.source_of(run.scenario)):
-        typer.echo("\n".join([f"{len(problems)} of {len(run.effects)} results differ:", *problems[:_MOST_SHOWN]]))
+        typer.echo(
+            "\n".join([f"{len(problems)} of {len(run.effects)} results differ:", *problems[:_MOST_SHOWN]])
+        )
         raise typer.Exit(1)
     moves = int((run.migrations.status == "completed").sum())
     typer.echo(f"All {len(run.effects)} results are the same, byte for byte, across {moves} migrations.")

@@ -20,6 +20,7 @@ from splitbed.cli import (
     start,
     train,
 )
+from splitbed.cli import app as app_commands
 from splitbed.errors import InputError, RunError
 from splitbed.runtimes.driver.orphans import leaving_no_process
 from splitbed.runtimes.preflight.home import home_problem
@@ -28,6 +29,7 @@ _PANELS = {
     "Run": (start, control, doctor),
     "Scenarios": (scenario,),
     "Agents": (agent, train),
+    "Apps": (app_commands,),
     "Results": (compare, fidelity, results),
     "Models": (models,),
     "Compose and Helm": (deploy,),

@@ -39,7 +39,9 @@ def weighted(weights: Cost, time_s: Any, energy_j: Any) -> Any:
 def charged_s(scenario: Scenario, ue: ArrayLike, latency_s: ArrayLike) -> Floats:
     """The seconds of each ended task. The latency of one that failed is NaN."""
     latency_s = np.asarray(latency_s, dtype=float)
-    return np.where(np.isnan(latency_s), np.take(scenario.of_each_ue("give_up_s"), np.asarray(ue, int)), latency_s)
+    return np.where(
+        np.isnan(latency_s), np.take(scenario.of_each_ue("give_up_s"), np.asarray(ue, int)), latency_s
+    )
 
 
 def task_costs(scenario: Scenario, ue: ArrayLike, latency_s: ArrayLike, energy_j: ArrayLike) -> Floats:

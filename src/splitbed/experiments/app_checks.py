@@ -25,7 +25,9 @@ def source_of(scenario: Scenario) -> AppSource:
     if source := app_source(scenario, image_source(scenario.service)):
         return source
     if scenario.service.image:
-        raise InputError(f"{scenario.service.image} cannot be run here; start Docker, and build or load the image")
+        raise InputError(
+            f"{scenario.service.image} cannot be run here; start Docker, and build or load the image"
+        )
     raise InputError(f"{scenario.name} has no app; name one as file.py:Class, or set service.app")
 
 
@@ -48,7 +50,11 @@ def check_app(scenario: Scenario, profile: Profile, source: AppSource) -> list[s
 
 
 def _play(
-    scenario: Scenario, source: AppSource, tasks_of: Callable[[int], Iterator[AppTask]], ues: list[int], instances: int
+    scenario: Scenario,
+    source: AppSource,
+    tasks_of: Callable[[int], Iterator[AppTask]],
+    ues: list[int],
+    instances: int,
 ) -> Iterator[tuple[AppTask, Outcome]]:
     with ExitStack() as stack:
         benches = [_bench(stack, scenario, source) for _ in range(instances)]
@@ -68,7 +74,9 @@ def replay(run: Run, source: AppSource) -> list[str]:
     if run.effects.empty:
         raise InputError(f"{run.path} has no effects to replay; the twin runs no app, so give a live run")
     if (run.effects.packed_task == "").any():
-        raise InputError(f"{run.path} has outputs over {MOST_RECORDED_OUTPUT_BYTES:,} bytes, which are not kept")
+        raise InputError(
+            f"{run.path} has outputs over {MOST_RECORDED_OUTPUT_BYTES:,} bytes, which are not kept"
+        )
     problems, states = [], dict[int, Pages]()
     with ExitStack() as stack:
         bench = _bench(stack, run.scenario, source)
