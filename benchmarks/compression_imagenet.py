@@ -53,7 +53,7 @@ def measure(table: Path, terminal: Terminal) -> None:
     workload = Workload(images=table)
     compared = Comparison(workload, [SHIPPED_CODEC], [], QUALITIES)
     for sample in terminal.track(workload_samples(workload), "Measuring"):
-        compared.add(sample.path, sample.label)
+        compared.add(sample)
     terminal.show_options(compared)
     options = compared.options()
     jpegs = [option for option in options if option.codec.startswith("jpeg")]

@@ -12,9 +12,9 @@ import argparse
 from pathlib import Path
 
 from splitbed.dnn.files import write_record
-from splitbed.dnn.images import read_image
 from splitbed.dnn.models.backends import backend_name
 from splitbed.dnn.models.cache import stored_model
+from splitbed.dnn.pipeline import Pipeline
 from splitbed.dnn.profiling.comparison import default_codecs
 from splitbed.dnn.profiling.reference import Agreement, Timings, agreement_file, timings_file
 from splitbed.dnn.profiling.timing import JPEG, PIXELS, time_codec, time_layers
@@ -50,11 +50,11 @@ def measure_times(name: str) -> None:
 
 def measure_agreement(name: str, folder: Path) -> None:
     workload = Workload(model=name)
-    model, codecs = stored_model(workload), default_codecs(workload)
-    card, paths = model.card, sorted(folder.glob("n*.JPEG"))[1::2]
-    trials = Trials(model, codecs, card.inner_cuts(), QUALITIES)
+    pipeline, codecs = Pipeline(workload), default_codecs(workload)
+    card, paths = pipeline.model.card, sorted(folder.glob("n*.JPEG"))[1::2]
+    trials = Trials(pipeline, codecs, card.inner_cuts(), QUALITIES)
     for path in paths:
-        trials.add(read_image(path, card.recipe.preprocess))
+        trials.add(pipeline.read(path))
     jpeg = {quality: trials.agreement(0, input_codec_name(quality)).value for quality in QUALITIES}
     by_codec = {
         codec: {card.names[cut]: trials.agreement(cut, codec).value for cut in card.inner_cuts()}

@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     from splitbed.control.api import PartitionAgent as PartitionAgent
     from splitbed.control.api import PartitionDecision as PartitionDecision
     from splitbed.control.api import PartitionObservation as PartitionObservation
+    from splitbed.dnn.kinds.api import Outputs as Outputs
+    from splitbed.dnn.kinds.api import Sample as Sample
+    from splitbed.dnn.kinds.api import WorkloadKind as WorkloadKind
+    from splitbed.dnn.kinds.classification import Classification as Classification
+    from splitbed.dnn.kinds.detection import Detection as Detection
     from splitbed.errors import InputError as InputError
     from splitbed.errors import RunError as RunError
     from splitbed.experiments.compare import compare as compare
@@ -91,6 +96,11 @@ _LIGHT = {
 }
 # These are slow to load, and an agent needs none of them to decide.
 _HEAVY = {
+    "Outputs": "dnn.kinds.api",
+    "Sample": "dnn.kinds.api",
+    "WorkloadKind": "dnn.kinds.api",
+    "Classification": "dnn.kinds.classification",
+    "Detection": "dnn.kinds.detection",
     "Run": "results.loading",
     "Summary": "results.summary",
     "RunningTestbed": "runtimes.background",

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from splitbed.dnn import files
+from splitbed.dnn.profiling import timing
 from splitbed.scenario.workload import Workload
 
 MODELS = Path(__file__).parent / "tiny_models.py"
@@ -18,6 +19,12 @@ def own_cache(tmp_path_factory):
             files.platformdirs, "user_cache_path", lambda _: tmp_path_factory.getbasetemp() / "cache"
         )
         yield
+
+
+@pytest.fixture
+def brief_timing(monkeypatch):
+    monkeypatch.setattr(timing, "MAX_ROUNDS", 1)
+    monkeypatch.setattr(timing, "LAYERS_BUDGET_S", 0.05)
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from splitbed.dnn.engine import Engine
 from splitbed.dnn.images import Preprocess, normalise, photo_paths
 from splitbed.dnn.models.backends import backend_name
 from splitbed.dnn.models.building import load_model
-from splitbed.dnn.models.cache import from_factory, stored_model
+from splitbed.dnn.models.cache import built_by_factories, stored_model
 from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
 from splitbed.scenario.workload import Workload
@@ -212,8 +212,8 @@ def test_making_a_model_folder_writes_nothing_to_standard_output(tiny, tmp_path)
     script = """
 import sys
 from pathlib import Path
-from splitbed.dnn.models import building, exporting
-exporting.write_model_folder(Path(sys.argv[2]), *building.build(sys.argv[1], "random"))
+from splitbed.dnn.models import building
+building.Built(sys.argv[1], "random", {}, []).write(Path(sys.argv[2]))
 """
     assert subprocess.check_output([sys.executable, "-c", script, tiny("uneven_pool").model, tmp_path]) == b""
     assert "do not export" in (tmp_path / "model.json").read_text()
@@ -226,7 +226,7 @@ exporting.write_model_folder(Path(sys.argv[2]), *building.build(sys.argv[1], "ra
         ("efficientnet-b0", "mean timm:efficientnet_b0?"),
         ("resnet34.a1_in1k", "mean timm:resnet34.a1_in1k?"),
         ("mobilenet_v2", "mean mobilenetv2?"),
-        ("net.onnx", "ONNX file, which cannot be split"),
+        ("net.tflite", "Export the model as ONNX"),
         ("best.pth", "Give it as `weights`"),
         ("net.py", "net.py:factory"),
     ],
@@ -247,7 +247,7 @@ def make():
 """)
     for wanted in (1, 2):
         (tmp_path / "class.txt").write_text(str(wanted))
-        from_factory.cache_clear()
+        built_by_factories.clear()
         for backend in ("auto", "torch"):
             engine = Engine(Workload(model=f"{tmp_path}/net.py:make", backend=backend))
             assert engine.front(engine.load(photo_paths()[0].read_bytes()), engine.last) == wanted

@@ -19,6 +19,7 @@ from splitbed.cli import (
     scenario,
     start,
     train,
+    workload,
 )
 from splitbed.cli import app as app_commands
 from splitbed.errors import InputError, RunError
@@ -31,7 +32,7 @@ _PANELS = {
     "Agents": (agent, train),
     "Apps": (app_commands,),
     "Results": (compare, fidelity, results),
-    "Models": (models,),
+    "Models": (models, workload),
     "Compose and Helm": (deploy,),
 }
 

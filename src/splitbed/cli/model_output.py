@@ -42,8 +42,14 @@ class Terminal:
         self.console.print(table)
 
     def show_options(self, compared: "Comparison") -> None:
-        labelled = sum(label is not None for label in compared.labels)
-        scores = ["Accuracy %", "Points lost"] if labelled else []
+        from splitbed.dnn.profiling.trials import WHOLE
+
+        labelled = len(compared.scores(compared.trials.last, WHOLE))
+        scores = (
+            ["Accuracy %" if compared.pipeline.gives_class_index else "Score %", "Points lost"]
+            if labelled
+            else []
+        )
         table = new_table(["Cut", "Codec"], ["Bytes", "Ratio", "Device ms", "Agree %", *scores])
         for option in compared.options():
             ratio = f"{option.ratio:,.0f}x" if option.ratio else ""
@@ -56,15 +62,18 @@ class Terminal:
             if labelled
             else "none has a label"
         )
-        self.say(f"{len(compared.labels)} images; {note}. Ratios are against float32 features.")
+        self.say(f"{len(compared.paths)} images; {note}. Ratios are against float32 features.")
         for warning in compared.card.warnings:
             self.say(f"Warning: {warning}")
 
     def show_core(self, compared: "Comparison") -> None:
+        from splitbed.dnn.models.hardware import ONE_CORE
         from splitbed.dnn.profiling.reference import ReferenceTimes, fixed_times
 
         fixed, backend = fixed_times(compared.model), compared.workload.backend
-        if isinstance(fixed, ReferenceTimes):
+        if compared.hardware != ONE_CORE:
+            self.say(f"Times are elapsed ones, with {compared.hardware}. They suit a node's device_profile.")
+        elif isinstance(fixed, ReferenceTimes):
             whole_s = max(fixed.layers(backend).time_s.values())
             self.say(
                 f"Times are this host's. Runs use the reference core's ({1000 * whole_s:.1f} ms for the "

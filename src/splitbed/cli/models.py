@@ -1,7 +1,7 @@
 """Commands for users' own models, images and codecs."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 MAX_TEST_IMAGES = 2000
-OPTION_FOR_KEY = {"workload.model": "MODEL", "`weights: random`": "`--weights random`", "workload.": "--"}
+OPTION_FOR_KEY = {"workload.model": "MODEL", "`weights: random`": "`--weights random`"}
+KEYS_WITH_OPTIONS = ("images", "weights", "codec", "backend")
+MODEL_HELP = "resnet18 or another built-in name, timm:NAME, hf:NAME, file.onnx, file.py:factory or a folder."
 
-Model = Annotated[
-    str,
-    typer.Argument(
-        help="resnet18, vgg11, vgg19, alexnet, mobilenetv2, timm:NAME, file.py:factory or a folder."
+Model = Annotated[str, typer.Argument(help=MODEL_HELP)]
+Keys = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Another workload key, as in input_size=320. May be repeated."
     ),
 ]
 Images = Annotated[Path, typer.Argument(help="A folder of class folders, or a CSV file of path and label.")]
@@ -42,22 +45,47 @@ class Backend(StrEnum):
     torch = "torch"
 
 
+class Accelerator(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
 @contextmanager
-def named_as_options() -> Iterator[None]:
+def named_as_options(options: Mapping[str, str] | None = None) -> Iterator[None]:
     """The same checks serve scenario files, so they name scenario keys."""
     try:
         yield
     except InputError as error:
         problems = error.problems
-        for key, option in OPTION_FOR_KEY.items():
+        named = OPTION_FOR_KEY | {f"workload.{key}": f"--{key}" for key in KEYS_WITH_OPTIONS}
+        for key, option in {**named, **(options or {}), "workload.": "--set "}.items():
             problems = [problem.replace(key, option, 1) for problem in problems]
         raise InputError(*problems) from error
 
 
-def workload_of(**keys: Any) -> "Workload":
+def workload_of(settings: list[str] | None = None, **keys: Any) -> "Workload":
+    import yaml
+    from pydantic import ValidationError
+
     from splitbed.scenario.workload import Workload
 
-    return Workload.model_validate(keys)
+    for setting in settings or ():
+        key, equals, text = setting.removeprefix("workload.").partition("=")
+        if not equals or key not in Workload.model_fields:
+            raise InputError(
+                f"--set {setting}: write KEY=VALUE, with one of {', '.join(Workload.model_fields)}."
+            )
+        try:
+            keys[key] = yaml.safe_load(text)
+        except yaml.YAMLError as error:
+            raise InputError(f"--set {setting}: not YAML. Write a list as [a, b].") from error
+    try:
+        return Workload.model_validate(keys)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(
+            f"workload.{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}."
+        ) from error
 
 
 @commands.command()
@@ -76,34 +104,64 @@ def profile(
     retime: Annotated[
         bool, typer.Option("--retime", help="Time the model again. Later runs of your own model use that.")
     ] = False,
-    out: Annotated[Path | None, typer.Option(help="Default: a new folder under runs/.")] = None,
+    threads: Annotated[
+        int, typer.Option(min=1, max=1024, help="With several, elapsed time is measured.")
+    ] = 1,
+    accelerator: Annotated[
+        Accelerator, typer.Option(help="With cuda, elapsed time is measured.")
+    ] = Accelerator.cpu,
+    keys: Keys = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A folder, or a .json file for one profile. Default: a new folder in runs/."),
+    ] = None,
 ) -> None:
     """Measure bytes, device time and accuracy for each cut and codec, beside JPEG."""
     from splitbed.cli.model_output import Terminal
     from splitbed.dnn.datasets.imageset import spread
     from splitbed.dnn.files import claim_folder
+    from splitbed.dnn.models.hardware import Hardware
     from splitbed.dnn.profiling import comparison
+    from splitbed.dnn.profiling.profiles import save_profile
     from splitbed.dnn.profiling.reporting import save_comparison
-    from splitbed.dnn.workload import check_workload, workload_samples
+    from splitbed.dnn.profiling.timing import HostTimes
+    from splitbed.dnn.workload import accelerator_problems, check_workload, workload_samples
 
+    out = out or Path("runs") / time.strftime("profile-%Y%m%d-%H%M%S")
+    one_file = out.suffix.lower() == ".json"
+    if one_file and out.exists():
+        raise InputError(f"--out: {out} exists, and nothing is overwritten. Choose another name.")
+    if one_file and len(codecs or ()) > 1:
+        raise InputError(f"--out: {out} holds the profile of one codec. Give one --codec, or a folder.")
     with named_as_options():
         workload = workload_of(
-            model=model, weights=weights, images=images, jpeg_quality=jpeg_quality, backend=backend.value
+            keys,
+            model=model,
+            weights=weights,
+            images=images,
+            jpeg_quality=jpeg_quality,
+            backend=backend.value,
         )
-        if problems := check_workload(workload):
+        if problems := check_workload(workload) + accelerator_problems(accelerator.value, workload.backend):
             raise InputError(*problems)
-        chosen = [workload_of(codec=codec).codec for codec in codecs or comparison.default_codecs(workload)]
-        compared = comparison.Comparison(workload, chosen, cuts or [])
-        out = out or Path("runs") / time.strftime("profile-%Y%m%d-%H%M%S")
-        claim_folder(out)
+        codecs = codecs or ([workload.codec] if one_file else comparison.default_codecs(workload))
+        chosen = [workload_of(codec=codec).codec for codec in codecs]
+        hardware = Hardware(threads, accelerator.value)
+        compared = comparison.Comparison(workload, chosen, cuts or [], hardware=hardware)
+        if one_file:
+            out.parent.mkdir(parents=True, exist_ok=True)
+        else:
+            claim_folder(out)
         if retime:
-            compared.times.forget()
+            HostTimes(compared.model).forget()
         terminal = Terminal()
         for sample in terminal.track(spread(workload_samples(workload), limit), "Measuring"):
-            compared.add(sample.path, sample.label)
+            compared.add(sample)
         terminal.show_options(compared)
         terminal.show_core(compared)
-        for path in save_comparison(compared, out):
+        if one_file:
+            save_profile(compared.profile(chosen[0]), out)
+        for path in [out] if one_file else save_comparison(compared, out):
             terminal.say(f"Wrote {path}")
 
 
@@ -170,7 +228,7 @@ def compress(
         training.compress(workload, splits, out, settings, terminal)
         compared = Comparison(workload, [str(out.resolve())], settings.cuts)
         for sample in terminal.track(as_samples(spread(splits.test, MAX_TEST_IMAGES), workload), "Testing"):
-            compared.add(sample.path, sample.label)
+            compared.add(sample)
     terminal.show_options(compared)
     save_comparison(compared, out / "test")
     terminal.say(f"Wrote {out}. Give it as workload.codec.")

@@ -5,24 +5,14 @@ import struct
 from typing import Any
 
 import zstandard
-from PIL import Image
 
-from splitbed.dnn import images
 from splitbed.dnn.codecs.learned import open_codecs
-from splitbed.dnn.codecs.payloads import (
-    HEADER,
-    Body,
-    Kind,
-    PayloadError,
-    decode_image,
-    encode_features,
-    encode_image,
-)
-from splitbed.dnn.datasets.samples import Sample
+from splitbed.dnn.codecs.payloads import HEADER, Body, PayloadError, encode_features
+from splitbed.dnn.kinds.api import Sample
 from splitbed.dnn.models.backends import open_layers
-from splitbed.dnn.models.cache import stored_model
 from splitbed.dnn.models.graphs import Tensors
 from splitbed.dnn.models.hardware import Hardware
+from splitbed.dnn.pipeline import Pipeline
 from splitbed.dnn.profiling.matching import model_cuts
 from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.scenario.workload import Workload
@@ -35,13 +25,15 @@ def release_freed_memory() -> None:
 
 
 class Engine:
-    """Computes on the calling thread, and is ready when built.
+    """Computes on the calling thread, with `threads - 1` helpers or on a GPU, and is ready when built.
 
-    Cuts are numbered as in the workload's profile: 0 is the input and `last` the output.
+    Cuts are numbered as in the workload's profile: 0 is the input and `last` the output. Before the last
+    cut a result is a payload of bytes. At it, it is the finished output, which may be any plain value.
     """
 
     def __init__(self, workload: Workload, threads: int = 1, accelerator: str = "cpu") -> None:
-        self.model = stored_model(workload)
+        self.pipeline = Pipeline(workload)
+        self.model, self._input = self.pipeline.model, self.pipeline.input
         card = self.model.card
         self.preprocess = card.recipe.preprocess
         self.layers = open_layers(self.model, workload.backend, Hardware(threads, accelerator))
@@ -56,52 +48,49 @@ class Engine:
         self._warm_up()
         release_freed_memory()
 
-    def load(self, image_bytes: bytes) -> Image.Image:
-        """Decode an image file and fit it to the model. Raises InputError if it is unreadable."""
-        return images.fit(images.decode(image_bytes), self.preprocess)
+    def load(self, data: bytes) -> Any:
+        """Prepare a file's content for the model. Raises InputError if it is unreadable."""
+        return self.pipeline.load(data)
 
-    def front(self, prepared: Image.Image, cut: int) -> bytes | int:
-        """Run up to a cut. Gives the payload, or the class index at the last cut."""
+    def front(self, prepared: Any, cut: int) -> Any:
+        """Run up to a cut."""
         if cut == 0:
-            return encode_image(prepared, self._jpeg_quality)
-        return self.encode(self.advance([images.normalise(prepared, self.preprocess)], 0, cut), cut)
+            return self._input.encode(prepared, self._jpeg_quality)
+        return self.encode(self.advance(self._input.tensors(prepared), 0, cut), cut)
 
-    def run(self, payload: Body, start: int, stop: int) -> bytes | int:
+    def run(self, payload: Body, start: int, stop: int) -> Any:
         """Decode at `start` and run to `stop`. Raises PayloadError if the payload is not one of `start`."""
         if start == stop:
             return bytes(payload)
         return self.encode(self.advance(self.decode(payload, start), start, stop), stop)
 
     def score(self, output: Any, sample: Sample) -> float | None:
-        """How good a finished output is. None where the sample has no truth."""
-        return None if sample.label is None else float(output == sample.label)
+        """How good a finished output is, from 0 to 1. None where the sample has no truth."""
+        return self.pipeline.score(output, sample)
 
     def advance(self, tensors: Tensors, start: int, stop: int) -> Tensors:
         if not 0 <= start <= stop <= self.last:
             raise ValueError(f"cannot run from cut {start} to {stop} of 0 to {self.last}")
         return self.layers.run(tensors, self._cuts[start], self._cuts[stop])
 
-    def encode(self, tensors: Tensors, cut: int) -> bytes | int:
+    def encode(self, tensors: Tensors, cut: int) -> Any:
         if cut == self.last:
-            return int(tensors[0].argmax())
+            return self.pipeline.finish(tensors)
         return encode_features(self.codecs[self._cuts[cut]], tensors, self._cuts[cut])
 
     def decode(self, payload: Body, cut: int) -> Tensors:
         try:
+            if cut == 0:
+                return self._input.tensors(self._input.decode(payload))
             kind, made_at = HEADER.unpack_from(payload)
-            body = memoryview(payload)[HEADER.size :]
-            if made_at == cut == 0 and kind in (Kind.PIXELS, Kind.JPEG):
-                return [images.normalise(decode_image(kind, body, self.preprocess), self.preprocess)]
             codec = self.codecs.get(made_at)
             if codec is None or made_at != self._cuts[cut] or kind != codec.kind:
                 raise PayloadError("it was made for another cut or codec")
-            return codec.decode(body)
+            return codec.decode(memoryview(payload)[HEADER.size :])
         except (ValueError, OSError, struct.error, zstandard.ZstdError) as error:
             raise PayloadError(f"cannot decode the payload at {self.names[cut]}: {error}") from error
 
     def _warm_up(self) -> None:
-        blank = Image.new(self.preprocess.mode, (self.preprocess.width, self.preprocess.height), "grey")
-        payload: bytes | int = encode_image(blank, self._jpeg_quality)
+        payload = self.front(next(self._input.examples()), 0)
         for cut in range(self.last):
-            assert isinstance(payload, bytes)
             payload = self.run(payload, cut, cut + 1)

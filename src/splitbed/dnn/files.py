@@ -37,6 +37,10 @@ def kept(path: Path, kind: type[Record], make: Callable[[], Record]) -> Record:
     return read_record(path / "record.json", kind)
 
 
+def first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+
+
 def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,8 +2,9 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ MAX_FILE_BYTES = 512_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
 DICOM_MAGIC_AT = slice(128, 132)
 RESAMPLING = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
+
+Loaded = TypeVar("Loaded")
 
 
 class Preprocess(Frozen):
@@ -96,12 +99,16 @@ def fit(image: Image.Image, preprocess: Preprocess) -> Image.Image:
 
 
 def read_image(path: Path, preprocess: Preprocess) -> Image.Image:
+    return read_file(path, lambda data: fit(decode(data), preprocess))
+
+
+def read_file(path: Path, load: Callable[[bytes], Loaded]) -> Loaded:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB. Scale it down.")
-        return fit(decode(path.read_bytes()), preprocess)
+        return load(path.read_bytes())
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path}: {str(error).removeprefix('workload.kind: ')}") from error
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
 

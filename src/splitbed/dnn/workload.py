@@ -9,17 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from splitbed.dnn.codecs.learned import check_fit, codec_folder, read_codec_card
-from splitbed.dnn.datasets.imageset import Item, check_readable, read_image_set
-from splitbed.dnn.datasets.labels import class_indices
+from splitbed.dnn.datasets.imageset import Item
+from splitbed.dnn.datasets.inputs import check_inputs
+from splitbed.dnn.datasets.inputs import run_items as run_items
 from splitbed.dnn.datasets.manifest import write_manifest
-from splitbed.dnn.datasets.samples import Sample as Sample
 from splitbed.dnn.files import digest
-from splitbed.dnn.images import PHOTOS
+from splitbed.dnn.kinds.api import Sample as Sample
+from splitbed.dnn.kinds.loading import make_kind
+from splitbed.dnn.labels import class_indices
 from splitbed.dnn.models.backends import backend_name
 from splitbed.dnn.models.cache import stored_model
 from splitbed.dnn.models.card import WEIGHTS_FILE
+from splitbed.dnn.models.description import stated_by
 from splitbed.dnn.models.folder import model_problems
 from splitbed.dnn.models.hardware import Hardware, hardware_problems
+from splitbed.dnn.pipeline import Pipeline
 from splitbed.dnn.profiling.assembly import assemble
 from splitbed.dnn.profiling.matching import PAPER_CODEC, check_made_for, model_cuts
 from splitbed.dnn.profiling.profiles import (
@@ -31,9 +35,13 @@ from splitbed.dnn.profiling.profiles import (
 from splitbed.dnn.profiling.reference import fixed_times, shipped_agreement
 from splitbed.dnn.profiling.timing import HostTimes
 from splitbed.errors import InputError
-from splitbed.scenario.workload import Workload
+from splitbed.plugins.files import with_its_modules
+from splitbed.scenario.workload import BUILTIN_MODELS, DESCRIBING_KEYS, Workload, split_class
 from splitbed.world.profile import OUTPUT_CUT, Profile
 from splitbed.world.synthetic import synthetic_profile
+from splitbed.world.values import pack, unpack
+
+EXPORTED_TRUTH = ".truth.msgpack"
 
 
 def accelerator_problems(accelerator: str, backend: str = "auto") -> list[str]:
@@ -43,8 +51,11 @@ def accelerator_problems(accelerator: str, backend: str = "auto") -> list[str]:
 
 def check_workload(workload: Workload) -> list[str]:
     """Every problem that shows without loading the model. `profile_for` raises the others."""
-    problems = model_problems(workload)
-    problems += problems_of("images", lambda: check_readable(item.path for item in run_items(workload)))
+    problems = model_problems(workload) + problems_of("classes", lambda: stated_by(workload))
+    of_kind = problems_of("kind", lambda: make_kind(workload.kind))
+    problems += of_kind or problems_of("images", lambda: check_inputs(workload))
+    if workload.truth and not workload.truth.exists():
+        problems.append(f"workload.truth: no {workload.truth}. Paths are relative to the scenario.")
     if folder := codec_folder(workload.codec):
         problems += problems_of("codec", lambda: read_codec_card(folder))
     if profile := workload.profile:
@@ -64,32 +75,40 @@ def problems_of(key: str, check: Callable[[], object]) -> list[str]:
     return []
 
 
-def run_items(workload: Workload) -> list[Item]:
-    items, copies = read_image_set(workload.images or PHOTOS).held_out()
-    if not items:
-        raise InputError(f"all {copies} held-out images in {workload.images} are copies of training images.")
-    return items
+def with_its_kind(workload: Workload) -> Workload:
+    """With `kind`, and so `in_order`, filled in if the model shows itself to be no classifier."""
+    in_library = workload.model in BUILTIN_MODELS or workload.model.startswith("timm:")
+    if workload.kind or workload.synthetic or in_library:
+        return workload
+    return workload.model_copy(update={"kind": stored_model(workload).card.recipe.kind})
 
 
 def workload_samples(workload: Workload) -> list[Sample]:
-    """The images that UEs send. Of a set with splits, these are the held-out ones."""
+    """The inputs that UEs send, in order. Of a set with splits, these are the held-out ones."""
+    workload = with_its_kind(workload)
     return as_samples(run_items(workload), workload)
 
 
 def as_samples(items: list[Item], workload: Workload) -> list[Sample]:
+    labels = class_labels(items, workload)
+    samples = [Sample(item.name, item.path, labels.get(item.name), item.label) for item in items]
+    if workload.truth is None:
+        return samples
+    if workload.truth.name == EXPORTED_TRUTH:
+        truth = unpack(workload.truth.read_bytes())
+    else:
+        truth = Pipeline(workload).read_truth(workload.truth, samples)
+    return [replace(sample, truth=truth.get(sample.name)) for sample in samples]
+
+
+def class_labels(items: list[Item], workload: Workload) -> dict[str, int | None]:
+    """By name. Only a class index can be compared with a label."""
     names = {item.label for item in items if item.label is not None}
-    if not names:
-        return [Sample(item.name, item.path, None) for item in items]
-    model = stored_model(workload)
-    indices, seen = class_indices(names, model.card.recipe), model.seen_digests()
-    return [
-        Sample(
-            item.name,
-            item.path,
-            None if seen and digest(item.path) in seen else indices.get(item.label or ""),
-        )
-        for item in items
-    ]
+    if not names or not (pipeline := Pipeline(workload)).gives_class_index:
+        return {}
+    indices, seen = class_indices(names, pipeline.model.card.recipe), pipeline.model.seen_digests()
+    unseen = (item for item in items if not seen or digest(item.path) not in seen)
+    return {item.name: indices.get(item.label or "") for item in unseen}
 
 
 def profile_for(workload: Workload) -> Profile:
@@ -115,11 +134,15 @@ def given_profile(workload: Workload, path: Path) -> Profile:
 
 
 def model_profile(workload: Workload) -> Profile:
-    model = stored_model(workload)
+    workload = with_its_kind(workload)
+    pipeline = Pipeline(workload)
+    model = pipeline.model
+    if workload.truth:
+        workload_samples(workload)  # So that a bad file is named before a run starts.
     if folder := codec_folder(workload.codec):
         check_fit(read_codec_card(folder), model.card)
     warn_once(*model.card.warnings)
-    return assemble(workload, model, [item.path for item in run_items(workload)], fixed_times(model))
+    return assemble(workload, pipeline, [item.path for item in run_items(workload)], fixed_times(model))
 
 
 @functools.cache
@@ -142,6 +165,7 @@ def export_workload(workload: Workload, folder: Path) -> Workload:
             f"workload.profile: {workload.profile} holds the costs of the MOCI paper's codec, but a live run "
             f"would send {workload.codec}. Run it in the twin, or remove this key."
         )
+    workload = with_its_kind(workload)
     model = stored_model(workload)
     model_cuts(profile, model.card)
     on_torch = backend_name(model, workload.backend) == "torch"
@@ -149,6 +173,13 @@ def export_workload(workload: Workload, folder: Path) -> Workload:
     save_profile(profile, folder / "profile.json")
     changes: dict[str, Any] = {"model": str(folder / "model"), "weights": "pretrained"}
     changes |= {"profile": folder / "profile.json", "device_profile": None}
+    changes |= dict.fromkeys(DESCRIBING_KEYS) | {"order": "in_order" if workload.in_order else workload.order}
+    if named := split_class(workload.kind or ""):
+        changes["kind"] = f"{export_class(named[0], folder / 'kind')}:{named[1]}"
+    if workload.truth:
+        # As plain values, so that no node has to parse it or to know the frames' sizes.
+        changes["truth"] = folder / EXPORTED_TRUTH
+        changes["truth"].write_bytes(pack({each.name: each.truth for each in workload_samples(workload)}))
     if source := codec_folder(workload.codec):
         check_fit(read_codec_card(source), model.card)
         # Under the name that its profile gives it.
@@ -158,6 +189,14 @@ def export_workload(workload: Workload, folder: Path) -> Workload:
     manifest = export_images(run_items(workload), folder / "images")
     changes["images"] = manifest if workload.images else None
     return workload.model_copy(update=changes)
+
+
+def export_class(file: Path, folder: Path) -> Path:
+    for module in with_its_modules(file):
+        copy = folder / module.relative_to(file.parent)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(module, copy)
+    return folder / file.name
 
 
 def export_images(items: list[Item], folder: Path) -> Path:
@@ -181,7 +220,7 @@ def relocate_workload(workload: Workload, old_root: Path, new_root: Path) -> Wor
     """An exported workload, as seen where its folder has been moved or mounted."""
     old_root = old_root.resolve()
     changes: dict[str, Any] = {}
-    for key in ("model", "codec", "images", "profile"):
+    for key in ("model", "kind", "codec", "images", "truth", "profile"):
         value = getattr(workload, key)
         if value is not None and Path(value).is_relative_to(old_root):
             moved = new_root / Path(value).relative_to(old_root)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from splitbed.scenario.base import FilePath, Positive, Section, beside_file
+from splitbed.scenario.base import FilePath, Fraction, Positive, Section, beside_file
 
 BUILTIN_CODECS = ("raw", "int8", "int4")
 SHIPPED_CODEC = "learned"
@@ -17,6 +17,21 @@ BUILTIN_MODELS = {
     "mobilenetv2": "timm:mobilenetv2_100.ra_in1k",
 }
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv")
+HUB_PREFIX = "hf:"
+CLASSIFICATION, DETECTION = "classification", "detection"
+DESCRIBING_KEYS = ("input_size", "mean", "std", "crop_pct", "classes", "layout", "bgr")
+"""Each replaces what the model says of itself."""
+
+Side = Annotated[int, Field(ge=1, le=4096)]
+
+
+def is_onnx(model: str) -> bool:
+    return model.lower().endswith(".onnx") and not model.startswith(HUB_PREFIX)
+
+
+def split_class(kind: str) -> tuple[Path, str] | None:
+    """The file and class of `file.py:Class`. The class is empty if the file is to have only one."""
+    return split_factory(f"{kind}:" if kind.endswith(".py") else kind)
 
 
 def split_factory(model: str) -> tuple[Path, str] | None:
@@ -44,7 +59,25 @@ class SyntheticTasks(Section):
 
 class Workload(Section):
     model: str = "timm:resnet18.tv_in1k"
-    """resnet18, vgg11, vgg19, alexnet, mobilenetv2, timm:NAME, file.py:factory or a model folder."""
+    """A built-in name such as resnet18, timm:NAME, hf:NAME, file.onnx, file.py:factory or a folder."""
+    kind: str | None = None
+    """classification, detection or file.py:Class. Default: detection for a model that gives boxes."""
+    input_size: Side | tuple[Side, Side] | None = None
+    """Height and width, or one number for both. Default: the model's own, as for the next six keys."""
+    mean: float | tuple[float, ...] | None = None
+    """Taken from pixels of 0 to 1: one number, or one for each of red, green and blue."""
+    std: Positive | tuple[Positive, ...] | None = None
+    """What they are then divided by."""
+    crop_pct: Literal["stretch"] | Annotated[float, Field(gt=0, le=1)] | None = None
+    """How much of the shorter side a central crop keeps, or `stretch` for the whole image."""
+    classes: tuple[str, ...] | FilePath | None = None
+    """The class names in order, or a text file with one on each line."""
+    layout: Literal["nchw", "nhwc"] | None = None
+    """Where an .onnx file has its channels."""
+    bgr: bool | None = None
+    """Whether an .onnx file takes blue first, as OpenCV gives it."""
+    min_score: Fraction = 0.5
+    """Detection leaves out the boxes that score less."""
     weights: Literal["pretrained", "random"] | FilePath = Field(
         default="pretrained", union_mode="left_to_right"
     )
@@ -52,7 +85,9 @@ class Workload(Section):
     backend: Literal["auto", "torch"] = "auto"
     """`auto` runs on ONNX Runtime wherever that gives torch's output."""
     images: FilePath | None = None
-    """A folder, whose class folders give labels, or a CSV of path and label. Default: built-in photos."""
+    """A folder (class folders give labels), a CSV of path and label, or a video. Default: 4 photos."""
+    truth: FilePath | None = None
+    """What outputs are scored against. For detection: COCO JSON, MOT's gt.txt or a YOLO folder."""
     order: Literal["in_order", "random"] | None = None
     """How each UE goes through the inputs. Default: in order for a video and for detection."""
     codec: str = "int8"
@@ -88,7 +123,21 @@ class Workload(Section):
             return f"{beside_file(factory[0], info)}:{factory[1]}"
         if model.lower() in BUILTIN_MODELS:
             return model.lower()
-        return model if model.startswith("timm:") else str(beside_file(Path(model), info))
+        if model.startswith(tuple(HUB_PREFIX + start for start in "./~")):
+            model = model.removeprefix(HUB_PREFIX)
+        if is_onnx(model):
+            # A download cache links the name to a file with no suffix, away from the files that go with it.
+            return str(beside_file(Path(model).parent, info) / Path(model).name)
+        return model if model.startswith(("timm:", HUB_PREFIX)) else str(beside_file(Path(model), info))
+
+    @field_validator("kind")
+    @classmethod
+    def _resolve_kind(cls, kind: str | None, info: ValidationInfo) -> str | None:
+        if kind is None or kind.lower() in (CLASSIFICATION, DETECTION):
+            return kind and kind.lower()
+        if not (named := split_class(kind)):
+            raise ValueError(f"use {CLASSIFICATION}, {DETECTION} or file.py:Class")
+        return f"{beside_file(named[0], info)}:{named[1]}".removesuffix(":")
 
     @field_validator("codec")
     @classmethod
@@ -103,7 +152,12 @@ class Workload(Section):
 
     @property
     def in_order(self) -> bool:
-        return self.order == "in_order" if self.order else self.video is not None
+        """A model that only shows itself a detector when loaded counts after `dnn.workload.with_its_kind`."""
+        return self.order == "in_order" if self.order else self.video is not None or self.kind == DETECTION
+
+    @property
+    def height_and_width(self) -> tuple[int, int] | None:
+        return (self.input_size, self.input_size) if isinstance(self.input_size, int) else self.input_size
 
     @property
     def sent_jpeg_quality(self) -> int | None:

@@ -32,6 +32,7 @@ class Kind(IntEnum):
     INT8 = 4
     INT4 = 5
     LEARNED = 6
+    ARRAYS = 7
 
 
 class PayloadError(ValueError):

@@ -2,15 +2,15 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from splitbed.dnn.datasets.labels import match_names, words
 from splitbed.dnn.datasets.manifest import read_manifest
 from splitbed.dnn.files import cache_path, digest, stamp
-from splitbed.dnn.images import DICOM_MAGIC_AT, Preprocess, read_image
+from splitbed.dnn.images import DICOM_MAGIC_AT, Preprocess, decode, fit, read_file
+from splitbed.dnn.labels import match_names, words
 from splitbed.errors import InputError
 
 MAX_IMAGES = 2_000_000
@@ -68,17 +68,24 @@ def spread(things: list[Thing], most: int) -> list[Thing]:
     return [things[index * len(things) // count] for index in range(count)]
 
 
-def read_image_set(source: Path) -> ImageSet:
+def read_image_set(source: Path, suffixes: tuple[str, ...] = ()) -> ImageSet:
+    """With `suffixes`, files of those kinds take the place of images."""
+
+    def is_input(path: Path) -> bool:
+        return path.name.lower().endswith(tuple(map(str.lower, suffixes))) if suffixes else is_image(path)
+
     if source.is_dir():
-        items = from_folder(source)
+        items = from_folder(source, is_input)
     elif not source.is_file():
         raise InputError(
             f"{source} does not exist. Give a folder of images, or a CSV file of path and label."
         )
-    elif is_image(source):
+    elif is_input(source) and source.suffix.lower() != ".csv":
         items = [Item(source.name, source, None, None)]
     else:
         items = from_manifest(source)
+    if not items and suffixes:
+        raise InputError(f"{source} holds no {' or '.join(suffixes)} files. Add some.")
     if not items:
         raise InputError(f"{source} holds no images. Add JPEG, PNG, TIFF or DICOM files.")
     return unify_labels(sorted(items, key=lambda item: item.name))
@@ -108,13 +115,13 @@ def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             continue
         if path.is_dir():
             yield from walk(path, above | {real})
-        elif is_image(path):
+        else:
             yield path
 
 
-def from_folder(root: Path) -> list[Item]:
+def from_folder(root: Path, is_input: Callable[[Path], bool]) -> list[Item]:
     found: list[tuple[str, ...]] = []
-    for path in walk(root):
+    for path in filter(is_input, walk(root)):
         found.append(path.relative_to(root).parts)
         if len(found) > MAX_IMAGES:
             raise InputError(f"{root} holds over {MAX_IMAGES:,} images. Give a part of it.")
@@ -187,16 +194,20 @@ def raise_listed(problems: list[str]) -> None:
         raise InputError(*problems)
 
 
-def check_readable(paths: Iterable[Path]) -> None:
-    """Decode every image, once for each state of the files, and name those that fail."""
+def thumbnail(data: bytes) -> object:
+    return fit(decode(data), Preprocess(height=8, width=8))
+
+
+def check_readable(paths: Iterable[Path], load: Callable[[bytes], object] = thumbnail, *key: object) -> None:
+    """Load every file, once for each state of the files and of `key`, and name those that fail."""
     paths = list(paths)
-    marker = cache_path("checked", [stamp(path) if path.exists() else path for path in paths])
+    marker = cache_path("checked", [stamp(path) if path.exists() else path for path in paths], *key)
     if marker.exists():
         return
     problems = []
     for path in paths:
         try:
-            read_image(path, Preprocess(height=8, width=8))
+            read_file(path, load)
         except InputError as error:
             problems += error.problems
     raise_listed(problems)

@@ -17,6 +17,8 @@ def backend_name(model: StoredModel, wanted: str) -> str:
 
 def open_layers(model: StoredModel, wanted: str = "auto", hardware: Hardware = ONE_CORE) -> Layers:
     on_torch = backend_name(model, wanted) == "torch"
+    if on_torch:
+        model.card.recipe.check_torch_classifier("`backend: torch`")
     if problems := hardware_problems(hardware, on_torch):
         raise InputError(*problems)
     if on_torch:

@@ -4,7 +4,6 @@ import importlib.util
 import inspect
 import os
 import sys
-from collections import Counter
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -12,55 +11,82 @@ from typing import Any
 import timm
 import torch
 import torchvision
-from pydantic import ValidationError
-from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
 from torch import nn
+from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
-from splitbed.dnn.files import digest
+from splitbed.dnn.datasets.inputs import Arrays
+from splitbed.dnn.files import digest, first_line
 from splitbed.dnn.images import Preprocess
-from splitbed.dnn.models.card import WEIGHTS_FILE, Recipe
-from splitbed.dnn.models.folder import is_folder, model_problems, open_folder
+from splitbed.dnn.models.card import TORCH_ONLY, WEIGHTS_FILE, Recipe
+from splitbed.dnn.models.description import Description, preprocess_of, read_classes, stated_by
+from splitbed.dnn.models.exporting import write_model_folder
+from splitbed.dnn.models.folder import is_folder, is_hub_model, model_problems, open_folder
 from splitbed.dnn.models.initialisation import RandomDraws
-from splitbed.dnn.models.weights import State, first_line, load_state, read_state
+from splitbed.dnn.models.onnx_cuts.modules import write_module_folder
+from splitbed.dnn.models.weights import State, load_state, read_state
 from splitbed.errors import InputError
-from splitbed.scenario.workload import BUILTIN_MODELS, Workload, split_factory
+from splitbed.scenario.workload import BUILTIN_MODELS, Workload, is_onnx, split_factory
 
 DESCRIPTION = ("input_size", "mean", "std", "crop_pct", "classes")
 
 
 def load_model(workload: Workload) -> tuple[nn.Module, Recipe]:
+    """A torch classifier, to train."""
     if problems := model_problems(workload):
         raise InputError(*problems)
-    if not is_folder(workload.model):
-        return build(BUILTIN_MODELS.get(workload.model, workload.model), workload.weights)
-    model = open_folder(Path(workload.model))
-    return rebuild(model.folder, model.card.recipe)
-
-
-def build(architecture: str, weights: str | Path) -> tuple[nn.Module, Recipe]:
-    """`weights` is a file, `pretrained` or `random`. Random weights are the same in every process."""
-    factory, draws = split_factory(architecture), RandomDraws()
-    loads_its_own = factory is not None and weights == "pretrained"
-    with draws if loads_its_own else nullcontext():
-        module = instantiate(architecture, pretrained=weights == "pretrained")
-    head_replaced = False
-    if isinstance(weights, Path):
-        state = read_state(weights, module)
-        head_replaced = fit_head_to(state, module)
-        load_state(module, state, weights)
-    preprocess = read_preprocess(module, architecture)
-    count = count_classes(module, preprocess, architecture)
-    classes, aliases = read_classes(module, count, architecture)
-    return module, Recipe(
-        name=f"{factory[0].name}:{factory[1]}" if factory else architecture,
-        architecture=architecture,
-        preprocess=preprocess,
-        classes=classes,
-        aliases=aliases,
-        trained=weights != "random",
-        head_replaced=head_replaced,
-        never_loaded=loads_its_own and draws.left_in(module),
+    if is_folder(workload.model):
+        model = open_folder(Path(workload.model))
+        model.card.recipe.check_torch_classifier("Training")
+        return rebuild(model.folder, model.card.recipe)
+    if not (is_onnx(workload.model) or is_hub_model(workload.model)):
+        built = Built(
+            BUILTIN_MODELS.get(workload.model, workload.model), workload.weights, stated_by(workload), []
+        )
+        if built.is_classifier:
+            return built.module, built.recipe
+    raise InputError(
+        f"workload.model: {workload.model} is cut as an ONNX graph. {TORCH_ONLY.format('Training')}"
     )
+
+
+class Built:
+    """`weights` is a file, `pretrained` or `random`. Random weights are the same in every process."""
+
+    def __init__(
+        self, architecture: str, weights: str | Path, stated: Description, arrays: list[Arrays]
+    ) -> None:
+        factory, draws = split_factory(architecture), RandomDraws()
+        loads_its_own = factory is not None and weights == "pretrained"
+        with draws if loads_its_own else nullcontext():
+            self.module = module = instantiate(architecture, pretrained=weights == "pretrained")
+        head_replaced = False
+        if isinstance(weights, Path):
+            state = read_state(weights, module)
+            head_replaced = fit_head_to(state, module)
+            load_state(module, state, weights)
+        self._known, self._stated, self._arrays = own_description(module), stated, arrays
+        config = self._known | stated
+        preprocess = Preprocess() if arrays else preprocess_of(config, architecture)
+        count = None if arrays else count_classes(module, preprocess, architecture)
+        self.is_classifier = count is not None
+        classes, aliases = read_classes(config.get("classes"), count, architecture) if count else ((), {})
+        self.recipe = Recipe(
+            name=f"{factory[0].name}:{factory[1]}" if factory else architecture,
+            architecture=architecture,
+            preprocess=preprocess,
+            classes=classes or tuple(map(str, config.get("classes", ()))),
+            aliases=aliases,
+            trained=weights != "random",
+            head_replaced=head_replaced,
+            never_loaded=loads_its_own and draws.left_in(module),
+        )
+
+    def write(self, folder: Path) -> None:
+        """torch.fx cuts a classifier, which can then be trained and run on torch too."""
+        if self.is_classifier:
+            write_model_folder(folder, self.module, self.recipe)
+        else:
+            write_module_folder(folder, self.module, self.recipe, self._known, self._stated, self._arrays)
 
 
 def rebuild(folder: Path, recipe: Recipe) -> tuple[nn.Module, Recipe]:
@@ -172,30 +198,19 @@ def fit_head_to(state: State, module: nn.Module) -> bool:
     return True
 
 
-def read_preprocess(module: nn.Module, architecture: str) -> Preprocess:
-    """From timm's configuration, overridden by the attributes `input_size`, `mean`, `std` and `crop_pct`."""
-    config = dict(getattr(module, "pretrained_cfg", {})) | description(module)
-    fields: dict[str, Any] = {key: config[key] for key in ("mean", "std") if key in config}
-    size = config.get("input_size", (3, 224, 224))
-    if not isinstance(size, tuple | list) or len(size) != 3 or size[0] not in (1, 3):
-        raise InputError(f"workload.model: {architecture}: set input_size to (1 or 3, height, width).")
-    if size[0] == 1:
-        fields = {"mean": (0.0,), "std": (1.0,)} | fields
-    if "crop_pct" in config:
-        fields["crop_fraction"] = config["crop_pct"]
-    if config.get("interpolation") == "bicubic":
-        fields["interpolation"] = "bicubic"
-    try:
-        preprocess = Preprocess(height=size[1], width=size[2], **fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"workload.model: {architecture}: {first['loc'][0]}: {first['msg']}.") from error
-    if not len(preprocess.mean) == len(preprocess.std) == size[0] or 0 in preprocess.std:
-        raise InputError(f"workload.model: {architecture}: give a mean and a nonzero std for each channel.")
-    return preprocess
+def own_description(module: nn.Module) -> Description:
+    """timm's configuration, overridden by the module's attributes."""
+    # torchvision's detectors normalise for themselves.
+    inside = isinstance(getattr(module, "transform", None), GeneralizedRCNNTransform)
+    config = {"mean": 0.0, "std": 1.0} if inside else dict(getattr(module, "pretrained_cfg", {}))
+    attributes = description(module)
+    return config | {
+        key: value for key, value in attributes.items() if value is not None or key == "crop_pct"
+    }
 
 
-def count_classes(module: nn.Module, preprocess: Preprocess, architecture: str) -> int:
+def count_classes(module: nn.Module, preprocess: Preprocess, architecture: str) -> int | None:
+    """None unless it gives one tensor of class scores."""
     try:
         with torch.no_grad():
             output = module(torch.zeros(preprocess.shape))
@@ -204,25 +219,5 @@ def count_classes(module: nn.Module, preprocess: Preprocess, architecture: str) 
             f"workload.model: {architecture} fails on an input of shape {preprocess.shape} with "
             f"{first_line(error)}. Set `model.input_size = (channels, height, width)` in the factory."
         ) from error
-    if not isinstance(output, torch.Tensor) or output.ndim != 2 or output.shape[1] < 2:
-        raise InputError(
-            f"workload.model: {architecture} must return one tensor of class scores, shaped "
-            "(batch, classes), with at least two classes. Wrap it in a module that does."
-        )
-    return output.shape[1]
-
-
-def read_classes(module: nn.Module, count: int, architecture: str) -> tuple[tuple[str, ...], dict[str, int]]:
-    if (named := description(module).get("classes")) is not None:
-        if len(named) != count:
-            raise InputError(f"workload.model: {architecture} has {count} outputs but {len(named)} classes.")
-        return tuple(map(str, named)), {}
-    subset = infer_imagenet_subset({"num_classes": count})
-    if subset is None:
-        return tuple(map(str, range(count))), {}
-    info = ImageNetInfo(subset)
-    lemmas = [info.index_to_description(index).split(", ") for index in range(count)]
-    uses = Counter(lemma.casefold() for names in lemmas for lemma in names)
-    aliases = {name: i for i, names in enumerate(lemmas) for name in names if uses[name.casefold()] == 1}
-    aliases |= {synset: index for index, synset in enumerate(info.label_names())}
-    return tuple(names[0] for names in lemmas), aliases
+    is_scores = isinstance(output, torch.Tensor) and output.ndim == 2 and output.shape[1] > 1
+    return output.shape[1] if is_scores else None

@@ -11,8 +11,12 @@ from splitbed.errors import InputError
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
+EXAMPLE_FILE = "example.safetensors"
+"""One input of a model that takes arrays, to time it and to warm it up."""
+LONE_OUTPUT = "output"
 SEEN_FILE = "seen.txt"
 """The SHA-256 of each image that a fine-tuned model was fitted or chosen on."""
+TORCH_ONLY = "{} needs a torch model that takes one image and gives one tensor of class scores."
 
 Shape = tuple[int, ...]
 
@@ -22,7 +26,7 @@ class Recipe(Frozen):
 
     name: str
     architecture: str
-    """timm:NAME, torchvision:NAME or file.py:factory."""
+    """timm:NAME, torchvision:NAME, file.py:factory, transformers or onnx."""
     origin: Path | None = None
     """Where the factory's file was copied from. It may need the files that lie beside it there."""
     preprocess: Preprocess
@@ -34,6 +38,27 @@ class Recipe(Frozen):
     """Fine-tuning gave the architecture a new last layer, with one output for each class."""
     never_loaded: bool = False
     """The factory left weights as they were drawn at random, and no file replaced them."""
+    kind: str | None = None
+    """The kind of workload that the model's outputs show it to be, if that is not classification."""
+    inputs: tuple[str, ...] = ()
+    """The arrays that it takes in place of an image. `preprocess` then means nothing."""
+    outputs: tuple[str, ...] = ()
+    """The tensors that it gives. Empty for a torch classifier, whose one output has no name."""
+
+    @property
+    def cut_as_graph(self) -> bool:
+        """Such a model's folder holds ONNX segments only, and no torch module can be made from it."""
+        return bool(self.outputs)
+
+    @property
+    def input_size(self) -> tuple[int, int]:
+        return self.preprocess.height, self.preprocess.width
+
+    def check_torch_classifier(self, wanted: str) -> None:
+        if self.cut_as_graph:
+            raise InputError(
+                f"workload.model: {self.name} is cut as an ONNX graph. {TORCH_ONLY.format(wanted)}"
+            )
 
 
 class CutPoint(Frozen):
@@ -45,7 +70,7 @@ class CutPoint(Frozen):
 
 
 class ModelCard(Frozen):
-    format: int = 1
+    format: int = 2
     recipe: Recipe
     fingerprint: str
     """Of the weights and the preprocessing. A trained codec serves only this fingerprint."""

@@ -15,16 +15,12 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from splitbed.dnn.files import write_record
+from splitbed.dnn.files import first_line, write_record
 from splitbed.dnn.images import normalise, photo_paths, read_image
 from splitbed.dnn.models.card import CARD_FILE, WEIGHTS_FILE, CutPoint, ModelCard, Recipe, Shape, segment_file
-from splitbed.dnn.models.graphs import OnnxGraph
+from splitbed.dnn.models.graphs import TOLERANCE, OnnxGraph
 from splitbed.dnn.models.tracing import split
-from splitbed.dnn.models.weights import first_line
 from splitbed.scenario.workload import split_factory
-
-# Relative to the largest score. Summing float32 in another order moves scores by about 1e-6 of it.
-TOLERANCE = 1e-3
 
 
 def fingerprint(module: nn.Module, recipe: Recipe) -> str:
@@ -51,9 +47,12 @@ def no_native_output() -> Iterator[None]:
 
 
 def to_onnx(module: nn.Module, shapes: Sequence[Shape], fold_constants: bool = True) -> bytes:
+    return export(module, tuple(torch.zeros(shape) for shape in shapes), fold_constants)
+
+
+def export(module: nn.Module, examples: tuple[torch.Tensor, ...], fold_constants: bool = True) -> bytes:
     buffer = io.BytesIO()
-    names = [f"input_{index}" for index in range(len(shapes))]
-    examples = tuple(torch.zeros(shape) for shape in shapes)
+    names = [f"input_{index}" for index in range(len(examples))]
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), no_native_output():
         # The TorchScript exporter takes a tenth of the time of the newer one.
         torch.onnx.export(

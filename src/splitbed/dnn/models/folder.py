@@ -7,10 +7,21 @@ from pathlib import Path
 
 from splitbed.dnn.files import read_record
 from splitbed.dnn.models.card import CARD_FILE, SEEN_FILE, ModelCard
-from splitbed.scenario.workload import BUILTIN_MODELS, Workload, split_factory
+from splitbed.dnn.models.description import CONFIG_FILE
+from splitbed.scenario.workload import (
+    BUILTIN_MODELS,
+    DESCRIBING_KEYS,
+    HUB_PREFIX,
+    Workload,
+    is_onnx,
+    split_factory,
+)
 
-CHOICES = f"{', '.join(BUILTIN_MODELS)}, timm:NAME, file.py:factory or a folder made by `splitbed finetune`"
-EXPORTED_SUFFIXES = {".onnx": "an ONNX", ".tflite": "a TFLite", ".engine": "a TensorRT", ".keras": "a Keras"}
+CHOICES = (
+    f"{', '.join(BUILTIN_MODELS)}, timm:NAME, hf:NAME, an .onnx file, file.py:factory, or a folder made by "
+    "transformers or `splitbed finetune`"
+)
+EXPORTED_SUFFIXES = {".tflite": "a TFLite", ".engine": "a TensorRT", ".keras": "a Keras"}
 WEIGHTS_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors")
 
 
@@ -28,8 +39,21 @@ def open_folder(folder: Path) -> StoredModel:
     return StoredModel(folder, read_record(folder / CARD_FILE, ModelCard))
 
 
+def is_hub_model(model: str) -> bool:
+    """One that transformers loads: from the hub, or from a folder that it saved."""
+    if model.startswith(HUB_PREFIX):
+        return True
+    return is_path(model) and Path(model, CONFIG_FILE).is_file() and not Path(model, CARD_FILE).is_file()
+
+
+def is_path(model: str) -> bool:
+    named = model in BUILTIN_MODELS or model.startswith(("timm:", HUB_PREFIX))
+    return not named and not split_factory(model)
+
+
 def is_folder(model: str) -> bool:
-    return model not in BUILTIN_MODELS and not model.startswith("timm:") and not split_factory(model)
+    """One of splitbed's own."""
+    return is_path(model) and not is_onnx(model) and not is_hub_model(model)
 
 
 def model_problems(workload: Workload) -> list[str]:
@@ -42,7 +66,26 @@ def model_problems(workload: Workload) -> list[str]:
     if (factory := split_factory(workload.model)) and not factory[0].is_file():
         problems.append(f"workload.model: no file {factory[0]}. Paths are relative to the scenario.")
     if is_folder(workload.model):
-        problems += folder_problems(workload)
+        return problems + folder_problems(workload)
+    if is_onnx(workload.model) or is_hub_model(workload.model):
+        problems += graph_problems(workload)
+    if not is_onnx(workload.model):
+        problems += [
+            f"workload.{key}: only an .onnx file takes this key. Remove it."
+            for key in ("layout", "bgr")
+            if getattr(workload, key) is not None
+        ]
+    return problems
+
+
+def graph_problems(workload: Workload) -> list[str]:
+    problems, onnx = [], is_onnx(workload.model)
+    if onnx and not Path(workload.model).is_file():
+        problems.append(f"workload.model: no file {workload.model}. Paths are relative to the scenario.")
+    if isinstance(workload.weights, Path) or (onnx and workload.weights != "pretrained"):
+        problems.append(f"workload.weights: {workload.model} holds its own weights. Remove this key.")
+    if workload.backend == "torch":
+        problems.append(f"workload.backend: {workload.model} runs on ONNX Runtime only. Remove this key.")
     return problems
 
 
@@ -51,8 +94,8 @@ def what_it_is(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in EXPORTED_SUFFIXES:
         return (
-            f"is {EXPORTED_SUFFIXES[suffix]} file, which cannot be split: cuts are found in a torch "
-            f"model's modules. Give the model that it was exported from, as {CHOICES}."
+            f"is {EXPORTED_SUFFIXES[suffix]} file, which cannot be split. Export the model as ONNX, or "
+            f"give it as {CHOICES}."
         )
     if suffix in WEIGHTS_SUFFIXES:
         return f"holds weights, not a model's code. Give it as `weights`, with one of {CHOICES}."
@@ -82,4 +125,8 @@ def folder_problems(workload: Workload) -> list[str]:
         return [f"workload.model: {workload.model} {what_it_is(folder)}"]
     if workload.weights != "pretrained":
         return ["workload.weights: a model folder holds its own weights. Remove this key."]
-    return []
+    return [
+        f"workload.{key}: a model folder holds its own preprocessing and classes. Remove this key."
+        for key in DESCRIBING_KEYS
+        if getattr(workload, key) is not None
+    ]

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from splitbed.dnn.models.hardware import ONE_CORE, Hardware, open_session
 from splitbed.errors import InputError
 
+# Relative to the largest value. Summing float32 in another order moves outputs by about 1e-6 of it.
+TOLERANCE = 1e-3
+
 Tensors = list[NDArray[Any]]
 Segment = Callable[[list[Any]], list[Any]]
 

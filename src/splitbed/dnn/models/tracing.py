@@ -11,8 +11,8 @@ from timm.layers import get_notrace_functions, get_notrace_modules  # type: igno
 from torch import fx, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from splitbed.dnn.files import first_line
 from splitbed.dnn.models.card import CutPoint, Shape
-from splitbed.dnn.models.weights import first_line
 from splitbed.errors import InputError
 from splitbed.world.profile import INPUT_CUT, OUTPUT_CUT
 

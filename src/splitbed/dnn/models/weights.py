@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from splitbed.dnn.files import first_line
 from splitbed.errors import InputError
 
 TORCH_ZIP, TORCH_LEGACY = b"PK\x03\x04", b"\x80\x02\x8a\n"
@@ -24,10 +25,6 @@ USUAL_PLACES = ("state_dict", "model_state_dict", "model", "net")
 REMEDY = "Save it with `safetensors.torch.save_model` or `torch.save(model.state_dict(), ...)`."
 
 State = dict[str, torch.Tensor]
-
-
-def first_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
 
 
 class Discarded:

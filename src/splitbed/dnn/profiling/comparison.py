@@ -3,17 +3,21 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from splitbed.dnn.codecs.learned import SHIPPED, read_codec_card
 from splitbed.dnn.datasets.imageset import spread
-from splitbed.dnn.images import read_image
+from splitbed.dnn.kinds.api import Sample
 from splitbed.dnn.models.cache import stored_model
+from splitbed.dnn.models.hardware import ONE_CORE, Hardware
+from splitbed.dnn.pipeline import Pipeline
 from splitbed.dnn.profiling.assembly import assemble
 from splitbed.dnn.profiling.scoring import Estimate, loss, share
-from splitbed.dnn.profiling.timing import JPEG, HostTimes
+from splitbed.dnn.profiling.timing import JPEG, ElapsedTimes, HostTimes
 from splitbed.dnn.profiling.trials import WHOLE, Trials, input_codec_name
 from splitbed.scenario.workload import SHIPPED_CODEC, Workload
 from splitbed.world.profile import INPUT_CUT, MOST_SIZE_RATIOS, OUTPUT_CUT, Profile
@@ -52,7 +56,7 @@ def short_names(codecs: list[str]) -> dict[str, str]:
 
 
 class Comparison:
-    """Feed it images with `add`. Times are this host's, for a built-in model too."""
+    """Feed it samples with `add`. Times are this host's, for a built-in model too."""
 
     def __init__(
         self,
@@ -60,52 +64,71 @@ class Comparison:
         codecs: Sequence[str],
         cuts: Sequence[str],
         jpeg_qualities: Iterable[int] = JPEG_QUALITIES,
+        hardware: Hardware = ONE_CORE,
     ) -> None:
-        self.workload, self.model = workload, stored_model(workload)
-        self.card, self.times = self.model.card, HostTimes(self.model)
+        self.workload, self.pipeline, self.hardware = workload, Pipeline(workload), hardware
+        self.model, self.card = self.pipeline.model, self.pipeline.model.card
         self.names = short_names(list(dict.fromkeys(codecs)))
         self.cuts = self.card.inner_cuts(cuts)
         qualities = sorted({*jpeg_qualities, workload.jpeg_quality}, reverse=True)
-        self.trials = Trials(self.model, codecs, self.cuts, qualities)
+        self.trials = Trials(
+            self.pipeline,
+            codecs,
+            self.cuts,
+            [None] if self.card.recipe.inputs else qualities,
+            workload.backend if hardware.on_gpu else "auto",
+            hardware,
+        )
         self.paths: list[Path] = []
-        self.labels: list[int | None] = []
 
-    def add(self, path: Path, label: int | None) -> None:
-        self.trials.add(read_image(path, self.card.recipe.preprocess))
-        self.paths.append(path)
-        self.labels.append(label)
+    @cached_property
+    def times(self) -> HostTimes:
+        if self.hardware == ONE_CORE:
+            return HostTimes(self.model)
+        return ElapsedTimes(self.model, self.workload.backend, self.hardware)
+
+    def add(self, sample: Sample) -> None:
+        self.trials.add(self.pipeline.read(sample.path), sample)
+        self.paths.append(sample.path)
+
+    def scores(self, cut: int, codec: str) -> NDArray[np.float64]:
+        """Of the samples that have a truth."""
+        whole, these = (self.trials.outcomes[key].scores for key in ((self.trials.last, WHOLE), (cut, codec)))
+        return np.array(
+            [score or 0.0 for score, known in zip(these, whole, strict=True) if known is not None]
+        )
 
     def options(self) -> list[Option]:
         return [self.option(cut, codec) for cut, codec in self.trials.outcomes]
 
     def option(self, cut: int, codec: str) -> Option:
         outcomes, point = self.trials.outcomes[cut, codec], self.card.cuts[cut]
-        known = np.array([label is not None for label in self.labels])
-        labels = np.array(self.labels)[known]
-        right = np.array(outcomes.answers)[known] == labels
-        right_before = np.array(self.trials.whole_answers)[known] == labels
+        right, right_before = self.scores(cut, codec), self.scores(self.trials.last, WHOLE)
         size, inner = float(np.mean(outcomes.sizes)), point.name not in (INPUT_CUT, OUTPUT_CUT)
         encode_s = self.times.codec(codec if inner else JPEG).encode_s.get(point.name, 0.0)
         return Option(
             cut=point.name,
-            codec=self.names.get(codec, codec),
+            codec="arrays" if cut == 0 and self.card.recipe.inputs else self.names.get(codec, codec),
             bytes=size,
             ratio=4 * sum(map(math.prod, point.shapes)) / size if inner else None,
             device_s=self.times.layers(self.workload.backend).time_s[point.name] + encode_s,
             agreement=self.trials.agreement(cut, codec),
-            accuracy=share(right) if known.any() else None,
-            lost=loss(right_before, right) if known.any() and codec != WHOLE else None,
+            accuracy=share(right) if len(right) else None,
+            lost=loss(right_before, right) if len(right) and codec != WHOLE else None,
         )
 
     def profile(self, codec: str) -> Profile:
         """With this host's times, and the bytes and accuracy found here."""
         workload = self.workload.model_copy(update={"codec": codec})
+        measured_with = None if self.hardware == ONE_CORE else str(self.hardware)
         if workload.images is None:
-            return assemble(workload, self.model, self.paths, self.times)
+            return replace(
+                assemble(workload, self.pipeline, self.paths, self.times), measured_with=measured_with
+            )
         tried_every_cut = self.cuts == self.card.inner_cuts()
         paths = spread(self.paths, MOST_SIZE_RATIOS) if tried_every_cut else self.paths
-        profile = assemble(workload, self.model, paths, self.times)
-        keys = [(0, input_codec_name(workload.sent_jpeg_quality))]
+        profile = assemble(workload, self.pipeline, paths, self.times)
+        keys = [(0, input_codec_name(None if self.card.recipe.inputs else workload.sent_jpeg_quality))]
         keys += [(cut, codec) for cut in range(1, profile.last)] + [(profile.last, WHOLE)]
         cuts = list(profile.cuts)
         for cut, name in filter(self.trials.outcomes.__contains__, keys):
@@ -114,4 +137,4 @@ class Comparison:
             cuts[cut] = replace(
                 cuts[cut], bytes=found.bytes, accuracy=accuracy, agreement=found.agreement.value
             )
-        return replace(profile, cuts=tuple(cuts))
+        return replace(profile, cuts=tuple(cuts), measured_with=measured_with)

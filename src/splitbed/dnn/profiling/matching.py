@@ -26,6 +26,10 @@ def check_made_for(workload: Workload, profile: Profile, path: Path) -> None:
     differences = []
     if model_key(profile.model) not in map(model_key, models):
         differences.append(f"is of the model {profile.model}, but workload.model is {workload.model}")
+    if profile.input_size and workload.height_and_width not in (None, profile.input_size):
+        differences.append(
+            f"is for inputs of {list(profile.input_size)}, but input_size is {workload.input_size}"
+        )
     if profile.codec.lower() != codec.lower() and not papers:
         differences.append(f"is of the codec {profile.codec}, but workload.codec is {codec}")
     elif profile.input_codec not in (None, input_codec):
@@ -42,5 +46,10 @@ def model_cuts(profile: Profile, card: ModelCard) -> list[int]:
         raise InputError(
             f"workload.profile: its cuts ({', '.join(profile.names)}) are not those of {card.recipe.name} "
             f"({', '.join(card.names)}). Run it in the twin, or make one with `splitbed profile`."
+        )
+    if profile.input_size not in (None, card.recipe.input_size):
+        raise InputError(
+            f"workload.profile: it is for inputs of {profile.input_size}, but {card.recipe.name} takes "
+            f"{card.recipe.input_size}. Set `input_size`, or make one with `splitbed profile`."
         )
     return known

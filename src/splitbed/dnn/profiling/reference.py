@@ -11,9 +11,10 @@ import numpy as np
 from splitbed.dnn.codecs.learned import UNTRAINED_CUTS_USE, codec_folder, graph_files, read_codec_card
 from splitbed.dnn.files import Frozen, read_record
 from splitbed.dnn.models.backends import backend_name
+from splitbed.dnn.models.description import stated_by
 from splitbed.dnn.models.folder import StoredModel
 from splitbed.dnn.profiling.timing import CodecTimes, HostTimes, LayerTimes
-from splitbed.scenario.workload import BUILTIN_MODELS, Workload
+from splitbed.scenario.workload import BUILTIN_MODELS, CLASSIFICATION, Workload
 from splitbed.world.profile import INPUT_CUT
 
 SHIPPED = Path(__file__).with_name("shipped")
@@ -102,7 +103,8 @@ def shipped_agreement(workload: Workload) -> dict[str, float]:
     name = names.get(workload.model, workload.model)
     if workload.images or workload.weights != "pretrained" or name not in BUILTIN_MODELS:
         return {}
-    if not agreement_file(name).exists():
+    changed = workload.kind not in (None, CLASSIFICATION) or stated_by(workload).keys() - {"classes"}
+    if changed or not agreement_file(name).exists():
         return {}
     shipped = read_record(agreement_file(name), Agreement)
     by_cut = dict(shipped.codecs.get(workload.codec, {}))

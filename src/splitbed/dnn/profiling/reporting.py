@@ -16,7 +16,7 @@ def save_comparison(compared: Comparison, folder: Path) -> list[Path]:
     folder.mkdir(exist_ok=True)
     options = compared.options()
     table, figure = folder / "options.json", folder / "options.png"
-    record = {"images": len(compared.labels), "options": [asdict(option) for option in options]}
+    record = {"images": len(compared.paths), "options": [asdict(option) for option in options]}
     table.write_text(json.dumps(record, indent=1), encoding="utf-8")
     plot_options(options, compared.card.recipe.name, figure)
     profiles = {folder / f"profile-{compared.names[codec]}.json": codec for codec in compared.names}
@@ -43,7 +43,7 @@ def plot_options(options: list[Option], title: str, path: Path) -> None:
             if value > 0:
                 panel.axhline(value, color="0.3", linewidth=1, linestyle=style, label=option.codec)
     panels[0].set(yscale="log", ylabel="Bytes sent")
-    panels[1].set(ylabel="Device time (ms on one core)")
+    panels[1].set(ylabel="Device time (ms)")
     panels[2].set(ylabel="Accuracy (%)" if labelled else "Agreement with the whole model (%)", xlabel="Cut")
     panels[2].tick_params(axis="x", labelrotation=60)
     for panel in panels:

@@ -6,25 +6,30 @@ No time depends on a workload's images or on another codec, so changing those le
 import platform
 import shutil
 import time
+import timeit
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import psutil
 
+from splitbed.dnn.codecs.inputs import open_input
 from splitbed.dnn.codecs.learned import codec_key, open_codecs
-from splitbed.dnn.codecs.payloads import HEADER, decode_image, encode_features, encode_image
+from splitbed.dnn.codecs.payloads import HEADER, encode_features
 from splitbed.dnn.files import Frozen, cache_path, kept
-from splitbed.dnn.images import normalise, photo_paths, read_image
 from splitbed.dnn.models.backends import backend_name, open_layers
 from splitbed.dnn.models.folder import StoredModel
-from splitbed.dnn.models.graphs import Tensors
+from splitbed.dnn.models.graphs import Layers
+from splitbed.dnn.models.hardware import Hardware
+from splitbed.dnn.pipeline import Pipeline
+from splitbed.world.profile import INPUT_CUT, OUTPUT_CUT
 
 JPEG, PIXELS = "jpeg", "pixels"
 TIMED_JPEG_QUALITY = 90
 MIN_ROUNDS, MAX_ROUNDS = 10, 300
-LAYERS_BUDGET_S, CODEC_BUDGET_S = 3.0, 1.0
+LAYERS_BUDGET_S, CODEC_BUDGET_S, COPIES_BUDGET_S = 3.0, 1.0, 0.1
 # Other work on the host only ever adds time, through shared caches, so a low quantile is the steady one.
 QUANTILE = 0.1
 
@@ -63,16 +68,44 @@ def cpu_time_s(step: Step) -> float:
     return time.thread_time() - start_s
 
 
-def time_layers(model: StoredModel, backend: str, budget_s: float = LAYERS_BUDGET_S) -> LayerTimes:
-    preprocess = model.card.recipe.preprocess
-    image = read_image(photo_paths()[0], preprocess)
-    steps: list[Step] = [partial(normalise, image, preprocess)]
-    tensors = [normalise(image, preprocess)]
-    for segment in open_layers(model, backend).segments:
-        steps.append(partial(segment, tensors))
-        tensors = segment(tensors)
-    _, *times_s = accumulate(steady_times_s(steps, budget_s))
+def elapsed_times_s(steps: Sequence[Step], budget_s: float) -> list[float]:
+    """For work that other threads or a GPU do. The median, since waiting for them is part of the cost."""
+    rounds: list[list[float]] = []
+    deadline_s = time.perf_counter() + budget_s
+    while len(rounds) < MIN_ROUNDS or time.perf_counter() < deadline_s:
+        rounds.append([timeit.timeit(step, number=1) for step in steps])
+    return np.median(rounds, axis=0).tolist()
+
+
+def layer_steps(model: StoredModel, layers: Layers) -> tuple[list[Step], list[list[Any]]]:
+    """Making the input's tensors and then each segment; and the values at each cut, on the device."""
+    given = open_input(model)
+    prepared = next(given.examples())
+    steps: list[Step] = [partial(given.tensors, prepared)]
+    values = [layers.to_device(given.tensors(prepared))]
+    for segment in layers.segments:
+        steps.append(partial(segment, values[-1]))
+        values.append(segment(values[-1]))
+    return steps, values
+
+
+def summed(model: StoredModel, step_times_s: Sequence[float]) -> LayerTimes:
+    _, *times_s = accumulate(step_times_s)
     return LayerTimes(time_s=dict(zip(model.card.names, [0.0, *times_s], strict=True)))
+
+
+def time_layers(model: StoredModel, backend: str, budget_s: float = LAYERS_BUDGET_S) -> LayerTimes:
+    steps, _ = layer_steps(model, open_layers(model, backend))
+    return summed(model, steady_times_s(steps, budget_s))
+
+
+def time_finish(pipeline: Pipeline) -> CodecTimes:
+    """Finishing the output takes the place of encoding at the last cut."""
+    layers, given = open_layers(pipeline.model), pipeline.input
+    steps = [partial(pipeline.finish, layers.run(given.tensors(each))) for each in given.examples()]
+    return CodecTimes(
+        encode_s={OUTPUT_CUT: float(np.mean(steady_times_s(steps, CODEC_BUDGET_S)))}, decode_s={}
+    )
 
 
 def time_codec(model: StoredModel, codec: str, budget_s: float = CODEC_BUDGET_S) -> CodecTimes:
@@ -80,30 +113,28 @@ def time_codec(model: StoredModel, codec: str, budget_s: float = CODEC_BUDGET_S)
     whole = codec in (JPEG, PIXELS)
     names = model.card.names[:1] if whole else model.card.names[1:-1]
     steps = image_steps(model, codec) if whole else feature_steps(model, codec)
-    times_s = np.reshape(steady_times_s(steps, budget_s), (len(photo_paths()), len(names), 2)).mean(axis=0)
+    if not steps:
+        return CodecTimes(encode_s={}, decode_s={})
+    times_s = np.reshape(steady_times_s(steps, budget_s), (-1, len(names), 2)).mean(axis=0)
     encode_s, decode_s = (dict(zip(names, column, strict=True)) for column in times_s.T.tolist())
     return CodecTimes(encode_s=encode_s, decode_s=decode_s)
 
 
 def image_steps(model: StoredModel, codec: str) -> list[Step]:
     """Encoding and then decoding, for each photo."""
-    preprocess = model.card.recipe.preprocess
+    given = open_input(model)
     steps: list[Step] = []
-    for path in photo_paths():
-        image = read_image(path, preprocess)
-        encode = partial(encode_image, image, TIMED_JPEG_QUALITY if codec == JPEG else None)
-        payload = memoryview(encode())
-        steps += [encode, partial(decode_image, payload[0], payload[HEADER.size :], preprocess)]
+    for prepared in given.examples():
+        encode = partial(given.encode, prepared, TIMED_JPEG_QUALITY if codec == JPEG else None)
+        steps += [encode, partial(given.decode, encode())]
     return steps
 
 
 def feature_steps(model: StoredModel, codec: str) -> list[Step]:
     """Encoding and then decoding, for each photo at each inner cut."""
-    preprocess = model.card.recipe.preprocess
-    codecs, segments = open_codecs(codec, model.card), open_layers(model).segments
+    given, codecs, segments = open_input(model), open_codecs(codec, model.card), open_layers(model).segments
     steps: list[Step] = []
-    for path in photo_paths():
-        tensors: Tensors = [normalise(read_image(path, preprocess), preprocess)]
+    for tensors in map(given.tensors, given.examples()):
         for cut, at_cut in codecs.items():
             tensors = segments[cut - 1](tensors)
             encode = partial(encode_features, at_cut, tensors, cut)
@@ -126,5 +157,44 @@ class HostTimes:
         name = codec if codec in (JPEG, PIXELS) else codec_key(codec)
         return kept(self._folder / name, CodecTimes, lambda: time_codec(self._model, codec))
 
+    def finish_s(self, pipeline: Pipeline) -> float:
+        if pipeline.gives_class_index:
+            return 0.0
+        path = self._folder / cache_path("times", pipeline.key()).name
+        return kept(path, CodecTimes, lambda: time_finish(pipeline)).encode_s[OUTPUT_CUT]
+
     def forget(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
+
+
+class ElapsedTimes(HostTimes):
+    """The layers on several threads or a GPU, measured anew. Codecs run on one core there too.
+
+    A task pays for copying to the GPU where it is decoded, and for copying back where it is encoded.
+    """
+
+    def __init__(self, model: StoredModel, backend: str, hardware: Hardware) -> None:
+        super().__init__(model)
+        layers, names = open_layers(model, backend, hardware), model.card.names
+        steps, values = layer_steps(model, layers)
+        self._layers = summed(model, elapsed_times_s(steps, LAYERS_BUDGET_S))
+        copies: list[Step] = [partial(layers.to_device, layers.to_host(each)) for each in values]
+        copies += [partial(layers.to_host, each) for each in values]
+        self._copy_in_s, self._copy_out_s = (
+            dict(zip(names, row, strict=True))
+            for row in np.reshape(elapsed_times_s(copies, COPIES_BUDGET_S), (2, -1)).tolist()
+        )
+        self._copy_out_s[INPUT_CUT] = 0.0
+
+    def layers(self, backend: str) -> LayerTimes:
+        return self._layers
+
+    def codec(self, codec: str) -> CodecTimes:
+        own = super().codec(codec)
+        return CodecTimes(
+            encode_s={cut: time_s + self._copy_out_s[cut] for cut, time_s in own.encode_s.items()},
+            decode_s={cut: time_s + self._copy_in_s[cut] for cut, time_s in own.decode_s.items()},
+        )
+
+    def finish_s(self, pipeline: Pipeline) -> float:
+        return super().finish_s(pipeline) + self._copy_out_s[OUTPUT_CUT]

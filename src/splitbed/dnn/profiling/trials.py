@@ -1,18 +1,18 @@
-"""Sends images across cuts, and notes each payload's size and the answer that follows."""
+"""Sends inputs across cuts, and notes each payload's size and the output that follows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from splitbed.dnn.codecs.learned import open_codecs
-from splitbed.dnn.codecs.payloads import HEADER, decode_image, encode_features, encode_image
-from splitbed.dnn.images import normalise
+from splitbed.dnn.codecs.payloads import HEADER, encode_features
+from splitbed.dnn.kinds.api import Sample
 from splitbed.dnn.models.backends import open_layers
-from splitbed.dnn.models.folder import StoredModel
-from splitbed.dnn.models.graphs import Tensors
+from splitbed.dnn.models.hardware import ONE_CORE, Hardware
+from splitbed.dnn.pipeline import Pipeline
 from splitbed.dnn.profiling.scoring import Estimate, share
 
 WHOLE = "whole model"
@@ -25,47 +25,58 @@ def input_codec_name(jpeg_quality: int | None) -> str:
 @dataclass
 class Outcomes:
     sizes: list[int] = field(default_factory=list)
-    answers: list[int] = field(default_factory=list)
+    agreements: list[float] = field(default_factory=list)
+    scores: list[float | None] = field(default_factory=list)
 
 
 class Trials:
-    """Feed it images with `add`. The layers before each cut run once for all codecs."""
+    """Feed it prepared inputs with `add`. The layers before each cut run once for all codecs."""
 
     def __init__(
         self,
-        model: StoredModel,
+        pipeline: Pipeline,
         codecs: Sequence[str],
         cuts: Sequence[int],
         jpeg_qualities: Iterable[int | None],
+        backend: str = "auto",
+        hardware: Hardware = ONE_CORE,
     ) -> None:
-        self._preprocess = model.card.recipe.preprocess
-        self._layers = open_layers(model)
-        self._codecs = {codec: open_codecs(codec, model.card) for codec in codecs}
+        self._pipeline, self._layers = pipeline, open_layers(pipeline.model, backend, hardware)
+        self._codecs = {codec: open_codecs(codec, pipeline.model.card) for codec in codecs}
         self._cuts, self._qualities = cuts, list(jpeg_qualities)
+        self.last = len(self._layers.segments)
         self.outcomes: dict[tuple[int, str], Outcomes] = defaultdict(Outcomes)
         """By cut and codec."""
 
-    def add(self, image: Image.Image) -> None:
-        for quality in self._qualities:
-            payload = encode_image(image, quality)
-            decoded = decode_image(payload[0], payload[HEADER.size :], self._preprocess)
-            self._record(0, input_codec_name(quality), len(payload), [normalise(decoded, self._preprocess)])
-        tensors = [normalise(image, self._preprocess)]
-        for cut, segment in enumerate(self._layers.segments, 1):
-            tensors = segment(tensors)
+    def add(self, prepared: Any, sample: Sample | None = None, sizes_only: bool = False) -> None:
+        pipeline, given = self._pipeline, self._pipeline.input
+        payloads = {
+            (0, input_codec_name(quality)): given.encode(prepared, quality) for quality in self._qualities
+        }
+        tensors = given.tensors(prepared)
+        for cut in range(1, self.last + 1):
+            tensors = self._layers.run(tensors, cut - 1, cut)
             for name, codecs in self._codecs.items() if cut in self._cuts else ():
-                payload = encode_features(codecs[cut], tensors, cut)
-                self._record(cut, name, len(payload), codecs[cut].decode(payload[HEADER.size :]))
-        self._record(len(self._layers.segments), WHOLE, 0, tensors)
+                payloads[cut, name] = encode_features(codecs[cut], tensors, cut)
+        whole = pipeline.finish(tensors)
+        for (cut, name), payload in payloads.items():
+            self.outcomes[cut, name].sizes.append(len(payload))
+            if not sizes_only:
+                self._judge(self.outcomes[cut, name], self._finish(payload, cut, name), whole, sample)
+        self.outcomes[self.last, WHOLE].sizes.append(pipeline.output_bytes(whole))
+        self._judge(self.outcomes[self.last, WHOLE], whole, whole, sample)
 
-    def _record(self, cut: int, codec: str, size: int, tensors: Tensors) -> None:
-        outcomes = self.outcomes[cut, codec]
-        outcomes.sizes.append(size)
-        outcomes.answers.append(int(self._layers.run(tensors, cut)[0].argmax()))
+    def _finish(self, payload: bytes, cut: int, codec: str) -> Any:
+        given = self._pipeline.input
+        if cut == 0:
+            tensors = given.tensors(given.decode(payload))
+        else:
+            tensors = self._codecs[codec][cut].decode(payload[HEADER.size :])
+        return self._pipeline.finish(self._layers.run(tensors, cut))
 
-    @property
-    def whole_answers(self) -> list[int]:
-        return self.outcomes[len(self._layers.segments), WHOLE].answers
+    def _judge(self, outcomes: Outcomes, output: Any, whole: Any, sample: Sample | None) -> None:
+        outcomes.agreements.append(self._pipeline.agreement(output, whole))
+        outcomes.scores.append(self._pipeline.score(output, sample) if sample else None)
 
     def agreement(self, cut: int, codec: str) -> Estimate:
-        return share(np.equal(self.outcomes[cut, codec].answers, self.whole_answers))
+        return share(np.array(self.outcomes[cut, codec].agreements))

@@ -12,9 +12,9 @@ from torch import fx, nn
 
 from splitbed.dnn.codecs.learned import CODEC_FILE, UNTRAINED_CUTS_USE, CodecCard, graph_files
 from splitbed.dnn.datasets.imageset import Item
-from splitbed.dnn.datasets.labels import class_indices
 from splitbed.dnn.engine import Engine
 from splitbed.dnn.files import Frozen, claim_folder, read_record, write_record
+from splitbed.dnn.labels import class_indices
 from splitbed.dnn.models.card import ModelCard
 from splitbed.dnn.models.eager import stored_segments
 from splitbed.errors import InputError
@@ -68,6 +68,7 @@ def compress(
         )
     engine = Engine(workload)
     card = engine.model.card
+    card.recipe.check_torch_classifier("Training a codec")
     cuts = card.inner_cuts(settings.cuts)
     state = resume(out, card, splits, settings)
     fitter = Fitter(engine, splits, settings, device, progress)

@@ -1,14 +1,30 @@
-"""Matches class names that are spelled differently in two places."""
+"""Reads class names, and matches those that are spelled differently in two places."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
-from splitbed.dnn.models.card import Recipe
+from splitbed.errors import InputError
+from splitbed.scenario.source import head, text_lines
+
+if TYPE_CHECKING:
+    from splitbed.dnn.models.card import Recipe
 
 Words = tuple[str, ...]
 SYNSET = re.compile(r"n\d{8}")
+
+
+def read_names(path: Path) -> list[str]:
+    """One name a line, in the order of the classes."""
+    if head(path)[0].lstrip().startswith(("{", "[")) or path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(f"{path}: write one class name a line, as plain text.")
+    names = [line.strip() for line in "".join(text_lines(path)).strip().splitlines()]
+    if "" in names:
+        raise InputError(f"{path}: an empty line lies among the names. Remove it, or name that class.")
+    return names
 
 
 def words(name: str) -> Words:
@@ -37,7 +53,7 @@ def match_names(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     return matches | {name: other for name, other in pairs if left[name] == right[other] == 1}
 
 
-def class_indices(names: Iterable[str], recipe: Recipe) -> dict[str, int]:
+def class_indices(names: Iterable[str], recipe: "Recipe") -> dict[str, int]:
     """The model's class for each name that has one. A bare number that names no class is an index."""
     names = set(names)
     if not recipe.trained:

@@ -1,0 +1,100 @@
+"""Joins a workload's class to its model: from a file to its input, and from its tensors to an output."""
+
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from splitbed.dnn import images
+from splitbed.dnn.codecs.inputs import open_input
+from splitbed.dnn.datasets.inputs import load_input
+from splitbed.dnn.kinds.api import Outputs, Sample
+from splitbed.dnn.kinds.classification import Classification
+from splitbed.dnn.kinds.detection import Detection
+from splitbed.dnn.kinds.loading import blamed_on_kind, kind_key, make_kind
+from splitbed.dnn.models.cache import stored_model
+from splitbed.dnn.models.card import LONE_OUTPUT
+from splitbed.dnn.models.graphs import Tensors
+from splitbed.errors import InputError
+from splitbed.scenario.workload import Workload
+from splitbed.world.values import NotPlain, pack
+
+MAX_OUTPUT_BYTES = 16_000_000
+
+
+class Pipeline:
+    """Whatever the class does wrong is raised as an InputError that names the method."""
+
+    def __init__(self, workload: Workload) -> None:
+        self.model = stored_model(workload)
+        recipe = self.model.card.recipe
+        self._spec = workload.kind or recipe.kind
+        self.input, self.kind = open_input(self.model), make_kind(self._spec)
+        self.kind.classes, self.kind.min_score = recipe.classes, workload.min_score
+        self.kind.input_size = recipe.input_size
+        self._output_names = recipe.outputs or (LONE_OUTPUT,)
+        if isinstance(self.kind, Detection) and not recipe.inputs and recipe.preprocess.crop_fraction:
+            raise InputError(
+                "workload.crop_pct: boxes are fractions of the whole frame, but the model sees a crop of it. "
+                "Check that the model is a detector, and set `crop_pct: stretch`."
+            )
+
+    @property
+    def gives_class_index(self) -> bool:
+        return type(self.kind).finish is Classification.finish
+
+    def key(self) -> object:
+        """With the model's fingerprint, all that the finished outputs depend on."""
+        return kind_key(self._spec), self.kind.min_score, self.kind.classes
+
+    def load(self, data: bytes) -> Any:
+        return self.input.prepare(load_input(self.kind, data))
+
+    def read(self, path: Path) -> Any:
+        return images.read_file(path, self.load)
+
+    def finish(self, tensors: Tensors) -> Any:
+        with blamed_on_kind("failed in finish()"):
+            output = self.kind.finish(Outputs(zip(self._output_names, tensors, strict=True)))
+            try:
+                size = len(pack(output))
+            except NotPlain as error:
+                raise InputError(f"what finish() gave cannot be sent: {error}.") from error
+            if size > MAX_OUTPUT_BYTES:
+                raise InputError(
+                    f"finish() gave {size / 10**6:.0f} MB, over the limit of {MAX_OUTPUT_BYTES // 10**6}. "
+                    "Give less, such as a mask of uint8 in place of each class's scores."
+                )
+        return output
+
+    def output_bytes(self, output: Any) -> int:
+        """A class index fits in a frame's header."""
+        return 0 if self.gives_class_index else len(pack(output))
+
+    def score(self, output: Any, sample: Sample) -> float | None:
+        with blamed_on_kind("failed in score()"):
+            score = self.kind.score(output, sample)
+            return None if score is None else as_share(score, "score")
+
+    def agreement(self, output: Any, whole: Any) -> float:
+        with blamed_on_kind("failed in agreement()"):
+            return as_share(self.kind.agreement(output, whole), "agreement")
+
+    def read_truth(self, path: Path, samples: Sequence[Sample]) -> dict[str, Any]:
+        with blamed_on_kind("failed in read_truth()", key="truth"):
+            given = self.kind.read_truth(path, samples)
+            truth = {sample.name: given[sample.name] for sample in samples if sample.name in given}
+            if not truth:
+                raise InputError(
+                    f"{path} is about none of the inputs, such as {samples[0].name}. Check `images`."
+                )
+            pack(truth)
+        return truth
+
+
+def as_share(value: Any, method: str) -> float:
+    if not isinstance(value, Real | np.bool_) or not 0 <= float(value) <= 1:
+        raise InputError(f"{method}() gave {value!r:.60}. Give a number from 0 to 1.")
+    return float(value)
