@@ -25,14 +25,24 @@ def main() -> None:
     parser = rig.arguments(__doc__)
     parser.add_argument("--live", type=int, default=100, help="live migrations")
     parser.add_argument("--cold", type=int, default=10, help="cold migrations, spread among them")
+    parser.add_argument("--app", help="file.py:Class[:ARGUMENT], in place of the filler")
+    parser.add_argument("--image", help="a container, in place of the filler")
+    parser.add_argument("--ues", type=int, default=UES, help="that share the 12 tasks a second")
     options = parser.parse_args()
+    scenario = SCENARIO | {
+        "service": SCENARIO["service"] | {"app": options.app, "image": options.image},
+        "workload": SCENARIO["workload"] | {"rate_hz": UES * RATE_HZ / options.ues},
+        "ues": [SCENARIO["ues"][0] | {"count": options.ues}],
+    }
     count = options.live + options.cold
     cold = set(np.linspace(1, count, options.cold, endpoint=False).astype(int).tolist())
-    with rig.testbed(SCENARIO, options) as bed:
+    with rig.testbed(scenario, options) as bed:
         for number in range(count):
             target = ("edge-b", "edge-a")[number % 2]
             bed.client.move(
-                MoveRequest(target, ues=list(range(UES)), strategy="cold" if number in cold else "live")
+                MoveRequest(
+                    target, ues=list(range(options.ues)), strategy="cold" if number in cold else "live"
+                )
             )
             time.sleep(0.2)
             bed.wait_until(lambda status: all(unit.state == "ready" for unit in status.units))
@@ -47,6 +57,7 @@ def main() -> None:
             "strategy": strategy,
             "completed": (group.status == "completed").sum(),
             "failed": (group.status == "failed").sum(),
+            "state_mb": group.state_bytes.median() / 1e6,
             "pause_p50_ms": group.interruption_ms.median(),
             "pause_p99_ms": group.interruption_ms.quantile(0.99),
             "pause_max_ms": group.interruption_ms.max(),
@@ -56,7 +67,10 @@ def main() -> None:
         }
         for strategy, group in moves.groupby("strategy")
     ]
-    rig.show(f"Migrations (a UE's results are {1e3 / RATE_HZ:.0f} ms apart when nothing moves)", rows)
+    rig.show(
+        f"Migrations (results are {1e3 * options.ues / UES / RATE_HZ:.0f} ms apart when nothing moves)",
+        rows,
+    )
     if options.cold:
         print(f"cold / live, at the median: {rows[0]['pause_p50_ms'] / rows[1]['pause_p50_ms']:.1f}")
     print(
