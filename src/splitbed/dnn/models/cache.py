@@ -13,7 +13,7 @@ from splitbed.plugins.files import with_its_modules
 from splitbed.scenario.workload import BUILTIN_MODELS, HUB_PREFIX, Workload, is_onnx, split_factory
 
 # Raise this when cuts are found or exported differently, so that cached folders are made again.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 
 built_by_factories: dict[str, StoredModel] = {}
 """So that a process calls a factory once."""

@@ -21,6 +21,8 @@ CROSSING_TYPES = {
     "tensor(uint8)": TensorProto.UINT8,
     "tensor(int8)": TensorProto.INT8,
 }
+# A module with this much of the work only wraps the others, and its name says nothing.
+WRAPPER_SHARE = 0.95
 POOLS = ("MaxPool", "AveragePool")
 
 Scope = tuple[str, ...]
@@ -53,13 +55,16 @@ def places(graph: Analysis) -> Iterator[Place]:
     """After each step but the last, wherever what would cross can be sent."""
     steps, scopes = graph.steps, list(map(scope_of, graph.steps))
     costs = list(map(graph.flops, steps))
+    total_flops = sum(costs)
     last_use = {name: index for index, node in enumerate(steps) for name in needs(node)}
     last_use |= {each.name: len(steps) for each in graph.model.graph.output}
-    ends, worthy = dict[Scope, int](), set[Scope]()
+    ends, worthy, held = dict[Scope, int](), set[Scope](), Counter[Scope]()
     for index, scope in enumerate(scopes):
         around = [scope[:depth] for depth in range(1, len(scope) + 1)]
         ends |= dict.fromkeys(around, index)
+        held.update(dict.fromkeys(around, costs[index]))
         worthy.update(around if costs[index] or steps[index].op_type in POOLS else ())
+    worthy = {scope for scope in worthy if held[scope] < WRAPPER_SHARE * total_flops}
     ending = {ends[scope]: scope for scope in sorted(worthy, key=len, reverse=True)}
     # A runtime joins a quantised layer with the conversions around it, and gives other numbers without them.
     joined = {name for node in steps if node.op_type == "DequantizeLinear" for name in node.output}
@@ -69,7 +74,7 @@ def places(graph: Analysis) -> Iterator[Place]:
         alive = [name for name in (*alive, *node.output) if last_use.get(name, -1) > index]
         if all(types[n] in CROSSING_TYPES and n not in graph.varying and n not in joined for n in alive):
             sizes = [math.prod(graph.shapes[name]) for name in alive]
-            if 0 < flops < sum(costs) and all(sizes):
+            if 0 < flops < total_flops and all(sizes):
                 yield Place(index + 1, flops, tuple(alive), sum(sizes), ending.get(index, ()))
 
 
@@ -100,6 +105,8 @@ def named(found: list[Place], graph: Analysis) -> Iterator[Place]:
     """After the module that ends there. With no modules, relu@7 follows the graph's seventh Relu."""
     levels = zip(*(at.module[:-1] for at in found if at.module), strict=False)
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+    if any(at.module[shared].isdecimal() for at in found if at.module):
+        shared = max(shared - 1, 0)
     seen = Counter([INPUT_CUT, OUTPUT_CUT])
     for at in found:
         operator = graph.steps[at.end - 1].op_type
