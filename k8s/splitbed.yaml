@@ -503,9 +503,9 @@ data:
           "type": "prometheus",
           "uid": "prometheus"
          },
-         "expr": "sum by (cut) (rate(splitbed_cuts_total[$__rate_interval]))",
+         "expr": "sum by (workload, cut) (rate(splitbed_cuts_total[$__rate_interval]))",
          "instant": false,
-         "legendFormat": "{{cut}}",
+         "legendFormat": "{{workload}}: {{cut}}",
          "range": true,
          "refId": "A"
         }
@@ -1830,6 +1830,177 @@ data:
         "type": "prometheus",
         "uid": "prometheus"
        },
+       "description": "The part of each node's speed that tasks hold.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "min": 0,
+         "unit": "percentunit"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 8,
+        "x": 0,
+        "y": 24
+       },
+       "id": 8,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "clamp_max(sum by (node) (rate(splitbed_worker_busy_seconds_total{role=\"worker\"}[$__rate_interval])) * scalar(max(splitbed_time_scale)), 1)",
+         "instant": false,
+         "legendFormat": "{{node}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Node utilisation",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "From idle to busy power, in step with utilisation.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 60,
+          "stacking": {
+           "group": "A",
+           "mode": "normal"
+          }
+         },
+         "min": 0,
+         "unit": "watt"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 8,
+        "x": 8,
+        "y": 24
+       },
+       "id": 9,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "max by (node) (label_replace(splitbed_node_idle_watts, \"node\", \"$1\", \"name\", \"(.*)\")) + (max by (node) (label_replace(splitbed_node_busy_watts, \"node\", \"$1\", \"name\", \"(.*)\")) - max by (node) (label_replace(splitbed_node_idle_watts, \"node\", \"$1\", \"name\", \"(.*)\"))) * clamp_max(sum by (node) (rate(splitbed_worker_busy_seconds_total{role=\"worker\"}[$__rate_interval])) * scalar(max(splitbed_time_scale)), 1)",
+         "instant": false,
+         "legendFormat": "{{node}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Node power (modelled)",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "A worker's part starts again from zero when it restarts.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 60,
+          "stacking": {
+           "group": "A",
+           "mode": "normal"
+          }
+         },
+         "min": 0,
+         "unit": "joule"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 8,
+        "x": 16,
+        "y": 24
+       },
+       "id": 10,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "max by (node) (label_replace(splitbed_node_idle_watts, \"node\", \"$1\", \"name\", \"(.*)\")) * scalar(max(splitbed_run_time_seconds)) + (max by (node) (label_replace(splitbed_node_busy_watts, \"node\", \"$1\", \"name\", \"(.*)\")) - max by (node) (label_replace(splitbed_node_idle_watts, \"node\", \"$1\", \"name\", \"(.*)\"))) * sum by (node) (splitbed_worker_busy_seconds_total{role=\"worker\"})",
+         "instant": false,
+         "legendFormat": "{{node}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Node energy so far (modelled)",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
        "description": "At the UE, for computing and sending.",
        "fieldConfig": {
         "defaults": {
@@ -1849,9 +2020,9 @@ data:
         "h": 8,
         "w": 12,
         "x": 0,
-        "y": 24
+        "y": 32
        },
-       "id": 8,
+       "id": 11,
        "options": {
         "legend": {
          "calcs": [],
@@ -1906,9 +2077,9 @@ data:
         "h": 8,
         "w": 12,
         "x": 12,
-        "y": 24
+        "y": 32
        },
-       "id": 9,
+       "id": 12,
        "options": {
         "legend": {
          "calcs": [],
@@ -2414,6 +2585,434 @@ data:
      "title": "splitbed: services",
      "uid": "splitbed-services"
     }
+  workloads.json: |
+    {
+     "annotations": {
+      "list": [
+       {
+        "builtIn": 0,
+        "datasource": {
+         "type": "prometheus",
+         "uid": "prometheus"
+        },
+        "enable": true,
+        "expr": "sum by (source, target, strategy, status) ((splitbed_migrations_total > 0) != last_over_time(splitbed_migrations_total[5m] offset $__interval) or (splitbed_migrations_total > 0) unless last_over_time(splitbed_migrations_total[5m] offset $__interval))",
+        "hide": false,
+        "iconColor": "orange",
+        "name": "Migration",
+        "step": "2s",
+        "tagKeys": "source,target,strategy,status",
+        "target": {
+         "expr": "sum by (source, target, strategy, status) ((splitbed_migrations_total > 0) != last_over_time(splitbed_migrations_total[5m] offset $__interval) or (splitbed_migrations_total > 0) unless last_over_time(splitbed_migrations_total[5m] offset $__interval))",
+         "instant": false,
+         "interval": "2s",
+         "range": true,
+         "refId": "Anno"
+        },
+        "textFormat": "{{source}} → {{target}} ({{strategy}}): {{status}}",
+        "titleFormat": "Migration"
+       },
+       {
+        "builtIn": 0,
+        "datasource": {
+         "type": "prometheus",
+         "uid": "prometheus"
+        },
+        "enable": true,
+        "expr": "sum by (slot, agent) ((splitbed_agent_swaps_total > 0) != last_over_time(splitbed_agent_swaps_total[5m] offset $__interval) or (splitbed_agent_swaps_total > 0) unless last_over_time(splitbed_agent_swaps_total[5m] offset $__interval))",
+        "hide": false,
+        "iconColor": "purple",
+        "name": "Agent swap",
+        "step": "2s",
+        "tagKeys": "slot,agent",
+        "target": {
+         "expr": "sum by (slot, agent) ((splitbed_agent_swaps_total > 0) != last_over_time(splitbed_agent_swaps_total[5m] offset $__interval) or (splitbed_agent_swaps_total > 0) unless last_over_time(splitbed_agent_swaps_total[5m] offset $__interval))",
+         "instant": false,
+         "interval": "2s",
+         "range": true,
+         "refId": "Anno"
+        },
+        "textFormat": "{{slot}}: {{agent}}",
+        "titleFormat": "Agent swap"
+       }
+      ]
+     },
+     "editable": false,
+     "fiscalYearStartMonth": 0,
+     "graphTooltip": 1,
+     "links": [
+      {
+       "asDropdown": false,
+       "icon": "",
+       "includeVars": false,
+       "keepTime": true,
+       "tags": [
+        "splitbed"
+       ],
+       "targetBlank": false,
+       "title": "splitbed",
+       "tooltip": "",
+       "type": "dashboards"
+      }
+     ],
+     "panels": [
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "From arrival to result, in scenario time.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "min": 0,
+         "unit": "s"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 12,
+        "x": 0,
+        "y": 0
+       },
+       "id": 1,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "histogram_quantile(0.5, sum by (le, workload) (rate(splitbed_task_latency_seconds_bucket[$__rate_interval])))",
+         "instant": false,
+         "legendFormat": "{{workload}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Latency, p50",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "From arrival to result, in scenario time.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "min": 0,
+         "unit": "s"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 12,
+        "x": 12,
+        "y": 0
+       },
+       "id": 2,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "histogram_quantile(0.95, sum by (le, workload) (rate(splitbed_task_latency_seconds_bucket[$__rate_interval])))",
+         "instant": false,
+         "legendFormat": "{{workload}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Latency, p95",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "Of the tasks that end, each against its own workload's deadline.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "min": 0,
+         "unit": "percentunit"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 12,
+        "x": 0,
+        "y": 8
+       },
+       "id": 3,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "sum by (workload) (rate(splitbed_deadline_misses_total[$__rate_interval])) / sum by (workload) (rate(splitbed_tasks_total[$__rate_interval]))",
+         "instant": false,
+         "legendFormat": "{{workload}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Missed deadlines",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "For each real second.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "min": 0,
+         "unit": "reqps"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 12,
+        "x": 12,
+        "y": 8
+       },
+       "id": 4,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "sum by (workload) (rate(splitbed_tasks_submitted_total[$__rate_interval]))",
+         "instant": false,
+         "legendFormat": "{{workload}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Arrivals",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "So far, by reason.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "min": 0,
+         "unit": "none"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 12,
+        "x": 0,
+        "y": 16
+       },
+       "id": 5,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "sum by (workload, reason) (splitbed_tasks_total{status=\"failed\"})",
+         "instant": false,
+         "legendFormat": "{{workload}}: {{reason}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Failed tasks",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "Real seconds in your app for each real second, over a node's services. The default app counts none.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "min": 0,
+         "unit": "none"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 12,
+        "x": 12,
+        "y": 16
+       },
+       "id": 6,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "sum by (node) (rate(splitbed_app_seconds_total{role=\"service\"}[$__rate_interval]))",
+         "instant": false,
+         "legendFormat": "{{node}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Time in the app",
+       "transparent": false,
+       "type": "timeseries"
+      }
+     ],
+     "refresh": "5s",
+     "schemaVersion": 42,
+     "tags": [
+      "splitbed"
+     ],
+     "templating": {},
+     "time": {
+      "from": "now-5m",
+      "to": "now"
+     },
+     "timezone": "browser",
+     "title": "splitbed: workloads",
+     "uid": "splitbed-workloads"
+    }
 ---
 # Source: splitbed/templates/grafana.yaml
 apiVersion: v1
@@ -2510,12 +3109,15 @@ data:
             annotations:
               summary: The host does not keep up, so these figures are not valid. Raise time_scale or lower the load.
     
+          # Shares are of each workload, or a busy one would hide another that fails outright.
           - alert: TasksFailing
-            expr: sum(rate(splitbed_tasks_total{status="failed"}[30s])) / sum(rate(splitbed_tasks_total[30s])) > 0.01
+            expr: |
+              sum by (workload) (rate(splitbed_tasks_total{status="failed"}[30s]))
+                / sum by (workload) (rate(splitbed_tasks_total[30s])) > 0.01
             for: 10s
             labels: {severity: critical}
             annotations:
-              summary: "{{ $value | humanizePercentage }} of tasks fail."
+              summary: "{{ $value | humanizePercentage }} of the {{ $labels.workload }} tasks fail."
     
           - alert: TasksStalled
             expr: sum(min_over_time(splitbed_open_tasks[30s])) > 0 and sum(rate(splitbed_tasks_total[30s])) == 0
@@ -2525,11 +3127,13 @@ data:
               summary: Tasks are waiting and none has ended for 30 seconds.
     
           - alert: DeadlinesMissed
-            expr: sum(rate(splitbed_deadline_misses_total[30s])) / sum(rate(splitbed_tasks_total[30s])) > 0.1
+            expr: |
+              sum by (workload) (rate(splitbed_deadline_misses_total[30s]))
+                / sum by (workload) (rate(splitbed_tasks_total[30s])) > 0.1
             for: 30s
             labels: {severity: warning}
             annotations:
-              summary: "{{ $value | humanizePercentage }} of tasks miss their deadline."
+              summary: "{{ $value | humanizePercentage }} of the {{ $labels.workload }} tasks miss their deadline."
     
           - alert: AgentFallingBack
             expr: |
@@ -2961,7 +3565,7 @@ spec:
             - locust
             - --locustfile=/opt/splitbed/loadtest/locustfile.py
             - --host=http://splitbed-gateway:8000
-            - --images=/bundle/workload/images/.labels.csv
+            - --scenario=/bundle
           readinessProbe: {exec: {command: [bash, -c, "</dev/tcp/127.0.0.1/8089"]}, periodSeconds: 5, timeoutSeconds: 5}
           command:
             - sh

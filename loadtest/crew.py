@@ -14,6 +14,7 @@ from gevent.pool import Group
 from gevent.queue import Queue
 from locust.env import Environment
 from locust.runners import STATE_MISSING, MasterRunner, WorkerRunner
+from workloads import Traffic
 
 _POLL_S = 0.05
 
@@ -23,16 +24,16 @@ class Part(NamedTuple):
 
     ue: int
     url: str
-    images: str
+    traffic: Traffic
 
 
 class Director:
     """Gives each user the lowest free UE number, so N users are UEs 0 to N - 1 on any number of workers."""
 
-    def __init__(self, environment: Environment, url: str, images: str) -> None:
+    def __init__(self, environment: Environment, url: str, traffic: list[Traffic]) -> None:
         assert environment.runner is not None
         self._runner: Any = environment.runner
-        self._url, self._images = url, images
+        self._url, self._traffic = url, traffic
         self._fresh = itertools.count()
         self._returned: list[int] = []
         self._draining: set[str] = set()
@@ -44,7 +45,9 @@ class Director:
 
     def _grant(self, msg: Any, **_: Any) -> None:
         ue = heapq.heappop(self._returned) if self._returned else next(self._fresh)
-        self._runner.send_message("part", [ue, self._url, self._images], msg.node_id)
+        # The gateway wraps UE numbers round in the same way.
+        traffic = self._traffic[ue % len(self._traffic)]
+        self._runner.send_message("part", [ue, self._url, *traffic], msg.node_id)
 
     def _take_back(self, msg: Any, **_: Any) -> None:
         heapq.heappush(self._returned, msg.data)
@@ -68,11 +71,15 @@ class Crew:
         self._parts = Queue()
         self._in_flight = Group()
         self._closed = False
-        self._runner.register_message("part", lambda msg, **_: self._parts.put(Part(*msg.data)))
+        self._runner.register_message("part", self._receive_part)
         self._runner.register_message("drain", self._drain, concurrent=True)
         self._events.test_start.add_listener(self._open)
         self._events.test_stopping.add_listener(self._drain)
         self._events.quitting.add_listener(self._drain)
+
+    def _receive_part(self, msg: Any, **_: Any) -> None:
+        ue, url, *traffic = msg.data
+        self._parts.put(Part(ue, url, Traffic(*traffic)))
 
     def take_part(self) -> Part:
         self._runner.send_message("part-wanted")

@@ -2,21 +2,17 @@
 
 import json
 import os
-import random
 from contextlib import closing
-from functools import cache, lru_cache
+from functools import cache
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from splitbed.dnn.datasets.imageset import read_image_set
-from splitbed.dnn.images import PHOTOS
 from splitbed.errors import InputError
 from splitbed.runtimes.driver import directory
 from splitbed.services.base.settings import read_secret
 
 _CONNECTIONS = {"http": HTTPConnection, "https": HTTPSConnection}
-_read = lru_cache(128)(Path.read_bytes)
 
 
 def find_url(host: str | None, testbed: str | None) -> str:
@@ -35,11 +31,21 @@ def find_url(host: str | None, testbed: str | None) -> str:
     raise InputError(f"{url!r} is not a gateway's address; write it as in --host http://127.0.0.1:8001")
 
 
+def _listing_at(url: str) -> directory.Listing | None:
+    gateway = url.replace("//localhost:", "//127.0.0.1:")
+    return next((each for each in directory.running() if each.addresses.get("Gateway") == gateway), None)
+
+
+def find_scenario(url: str) -> str:
+    """Empty unless the testbed was started on this host."""
+    listing = _listing_at(url)
+    return str(Path(listing.run_folder, "scenario.yaml")) if listing else ""
+
+
 def _find_token(url: str) -> str:
     """A listed testbed's token goes to that testbed's own gateway and nowhere else."""
-    for listing in directory.running():
-        if listing.addresses.get("Gateway") == url.replace("//localhost:", "//127.0.0.1:"):
-            return listing.token
+    if listing := _listing_at(url):
+        return listing.token
     if not (os.environ.get("SPLITBED_TOKEN") or os.environ.get("SPLITBED_TOKEN_FILE")):
         raise InputError(f"set SPLITBED_TOKEN or SPLITBED_TOKEN_FILE to the token of the testbed at {url}")
     try:
@@ -49,15 +55,8 @@ def _find_token(url: str) -> str:
 
 
 class Gateway:
-    def __init__(self, url: str, images: str) -> None:
+    def __init__(self, url: str) -> None:
         self._url, self._token = urlsplit(url), _find_token(url)
-        self._images, _ = read_image_set(Path(images).expanduser() if images else PHOTOS).held_out()
-        if not self._images:
-            raise InputError(f"all held-out images in {images} are copies of training images")
-
-    def draw_image(self, rng: random.Random) -> tuple[str, bytes]:
-        image = rng.choice(self._images)
-        return image.name, _read(image.path)
 
     def submit(self, ue: int, name: str, content: bytes, timeout_s: float) -> str | None:
         """Wait for the task to end. Gives the reason if it failed."""

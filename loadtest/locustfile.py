@@ -1,12 +1,14 @@
 """Each user is a UE that sends real images through a running testbed. See docs/load.md."""
 
 import argparse
+import contextlib
 import logging
 import math
 import random
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any, ClassVar
 
@@ -19,9 +21,10 @@ from locust.runners import MasterRunner, WorkerRunner
 # isort: split
 import gevent
 from crew import Crew, Director, Part
-from gateway import find_url, open_gateway
+from gateway import find_scenario, find_url, open_gateway
 from shapes import DEFAULT_PERIOD_S, LEVELS, SPAWN_RATE
 from shapes import ChosenShape as ChosenShape  # Locust looks for it here.
+from workloads import Traffic, inputs_of, traffic_of_ues
 
 from splitbed.errors import InputError
 
@@ -29,9 +32,18 @@ _MOST_RATE_HZ = 1_000
 _BAD_INPUT = 2
 
 
+def _given_rate_hz(options: argparse.Namespace) -> float | None:
+    """The option is text, since Locust's form cannot leave a number empty."""
+    if not options.rate_hz:
+        return None
+    with contextlib.suppress(ValueError):
+        if 0 < float(options.rate_hz) <= _MOST_RATE_HZ:
+            return float(options.rate_hz)
+    raise InputError(f"--rate-hz must be above 0 and at most {_MOST_RATE_HZ}")
+
+
 def _check_numbers(options: argparse.Namespace) -> None:
-    if not 0 < options.rate_hz <= _MOST_RATE_HZ:
-        raise InputError(f"--rate-hz must be above 0 and at most {_MOST_RATE_HZ}")
+    _given_rate_hz(options)
     if not 0 < options.timeout_s < math.inf:
         raise InputError("--timeout-s must be above 0")
     if not 0 <= options.period_s < math.inf:
@@ -54,11 +66,19 @@ def _add_options(parser: LocustArgumentParser) -> None:
 
     add("shape", "steady", "How the number of sending UEs varies; --users is the peak", choices=list(LEVELS))
     add("period-s", 0.0, f"Length of the shape, which repeats. 0: the run time, or else {DEFAULT_PERIOD_S}")
-    add("rate-hz", 1.0, "Tasks a second from each UE")
+    add("rate-hz", "", "Tasks a second from each UE. Default: its workload's rate")
     add("arrivals", "poisson", "How a UE's tasks are spaced", choices=["poisson", "periodic"])
     add("seed", 1, "Decides arrival times and images")
     add("timeout-s", 300.0, "A task with no answer after this long has failed")
-    add("images", "", "A folder or CSV file of images. Default: the built-in photos", include_in_web_ui=False)
+    add(
+        "images", "", "A folder or CSV file of images. Default: each UE's workload's", include_in_web_ui=False
+    )
+    add(
+        "scenario",
+        "",
+        "The scenario of a testbed given by --host, for its workloads",
+        include_in_web_ui=False,
+    )
     add("testbed", "", "Which running testbed, when there are several", include_in_web_ui=False)
 
 
@@ -80,8 +100,8 @@ def _direct(environment: Environment) -> None:
     options: Any = environment.parsed_options
     _check_numbers(options)
     environment.host = url = find_url(options.host, options.testbed or None)
-    open_gateway(url, options.images)
-    Director(environment, url, options.images)
+    open_gateway(url)
+    Director(environment, url, traffic_of_ues(options.scenario or find_scenario(url), options.images))
 
     @environment.events.test_start.add_listener
     def keep_host(**_: Any) -> None:
@@ -101,9 +121,10 @@ def _direct(environment: Environment) -> None:
 
 
 @cache
-def _random_for(seed: int, ue: int) -> random.Random:
+def _draws_for(seed: int, ue: int, traffic: Traffic) -> tuple[random.Random, Iterator[tuple[str, bytes]]]:
     """Kept, so that a UE that leaves and returns does not repeat itself."""
-    return random.Random(f"{seed}/{ue}")
+    rng = random.Random(f"{seed}/{ue}")
+    return rng, inputs_of(traffic, rng)
 
 
 class Ue(User):
@@ -116,8 +137,9 @@ class Ue(User):
         options = self.environment.parsed_options
         _check_numbers(options)  # The web UI may have changed them.
         self._part = self.crew.take_part()
-        self._gateway = open_gateway(self._part.url, self._part.images)
-        self._rng = _random_for(options.seed, self._part.ue)
+        self._gateway = open_gateway(self._part.url)
+        self._traffic = self._part.traffic
+        self._rng, self._inputs = _draws_for(options.seed, self._part.ue, self._traffic)
         first_part = self._rng.random() if options.arrivals == "periodic" else 1.0
         self._due_s = time.monotonic() + first_part * self._gap_s()
 
@@ -127,14 +149,15 @@ class Ue(User):
 
     @task
     def arrive(self) -> None:
-        name, content = self._gateway.draw_image(self._rng)
+        name, content = next(self._inputs)
         gevent.sleep(max(0.0, self._due_s - time.monotonic()))
         self.crew.launch(partial(self._submit, self._due_s, name, content))
         self._due_s += self._gap_s()
 
     def _gap_s(self) -> float:
         options = self.environment.parsed_options
-        return (self._rng.expovariate(1) if options.arrivals == "poisson" else 1) / options.rate_hz
+        rate_hz = _given_rate_hz(options) or self._traffic.rate_hz
+        return (self._rng.expovariate(1) if options.arrivals == "poisson" else 1) / rate_hz
 
     def _submit(self, due_s: float, name: str, content: bytes) -> None:
         assert self._part is not None
@@ -142,7 +165,7 @@ class Ue(User):
         failure = self._gateway.submit(self._part.ue, name, content, timeout_s)
         self.environment.events.request.fire(
             request_type="POST",
-            name="/tasks",
+            name=f"/tasks {self._traffic.name}".strip(),
             response_time=(time.monotonic() - due_s) * 1e3,
             response_length=0,
             exception=failure,

@@ -23,6 +23,18 @@ COMPLETED = rate("task_latency_seconds_count")
 ENDED = rate("tasks_total")
 LINK = "{{source}} → {{target}}"
 AGENT = "{{slot}}: {{agent}}"
+WORKLOAD = "{{workload}}"
+BUSY = 'worker_busy_seconds_total{role="worker"}'
+# A worker counts its time once a second, so a short window can hold a little more than its length.
+USED = f"clamp_max({rate(BUSY, 'node')} * scalar(max(splitbed_time_scale)), 1)"
+
+
+def node_watts(state: str) -> str:
+    """The controller reports these, and its own `node` label would hide theirs."""
+    return f'max by (node) (label_replace(splitbed_node_{state}_watts, "node", "$1", "name", "(.*)"))'
+
+
+ABOVE_IDLE_W = f"({node_watts('busy')} - {node_watts('idle')})"
 
 
 def latency() -> Any:
@@ -178,6 +190,32 @@ RESOURCES = [
         {"{{node}}": rate('worker_work_seconds_total{role="worker"}', "node")},
     ),
     lines(
+        "Node utilisation",
+        "The part of each node's speed that tasks hold.",
+        "percentunit",
+        {"{{node}}": USED},
+        span=8,
+    ),
+    lines(
+        "Node power (modelled)",
+        "From idle to busy power, in step with utilisation.",
+        "watt",
+        {"{{node}}": f"{node_watts('idle')} + {ABOVE_IDLE_W} * {USED}"},
+        span=8,
+        stacked=True,
+    ),
+    lines(
+        "Node energy so far (modelled)",
+        "A worker's part starts again from zero when it restarts.",
+        "joule",
+        {
+            "{{node}}": f"{node_watts('idle')} * scalar(max(splitbed_run_time_seconds))"
+            f" + {ABOVE_IDLE_W} * sum by (node) (splitbed_{BUSY})"
+        },
+        span=8,
+        stacked=True,
+    ),
+    lines(
         "Energy for each task (modelled)",
         "At the UE, for computing and sending.",
         "joule",
@@ -222,13 +260,47 @@ AGENTS = [
         "First cuts",
         "Completed tasks by where the UE cut the model.",
         "reqps",
-        {"{{cut}}": rate("cuts_total", "cut")},
+        {"{{workload}}: {{cut}}": rate("cuts_total", "workload, cut")},
         stacked=True,
+    ),
+]
+
+WORKLOADS = [
+    *(
+        lines(
+            f"Latency, p{percent}",
+            "From arrival to result, in scenario time.",
+            "s",
+            {WORKLOAD: quantile(percent / 100, "task_latency_seconds", "le, workload")},
+        )
+        for percent in (50, 95)
+    ),
+    lines(
+        "Missed deadlines",
+        "Of the tasks that end, each against its own workload's deadline.",
+        "percentunit",
+        {WORKLOAD: f"{rate('deadline_misses_total', 'workload')} / {rate('tasks_total', 'workload')}"},
+    ),
+    lines(
+        "Arrivals", "For each real second.", "reqps", {WORKLOAD: rate("tasks_submitted_total", "workload")}
+    ),
+    lines(
+        "Failed tasks",
+        "So far, by reason.",
+        "none",
+        {"{{workload}}: {{reason}}": 'sum by (workload, reason) (splitbed_tasks_total{status="failed"})'},
+    ),
+    lines(
+        "Time in the app",
+        "Real seconds in your app for each real second, over a node's services. The default app counts none.",
+        "none",
+        {"{{node}}": rate('app_seconds_total{role="service"}', "node")},
     ),
 ]
 
 DASHBOARDS: dict[str, list[Any]] = {
     "overview": OVERVIEW,
+    "workloads": WORKLOADS,
     "services": SERVICES,
     "resources": RESOURCES,
     "agents": AGENTS,

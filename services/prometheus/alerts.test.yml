@@ -37,11 +37,14 @@ tests:
             exp_annotations:
               summary: The host does not keep up, so these figures are not valid. Raise time_scale or lower the load.
 
+  # Over both workloads together, too few tasks fail or are late for either alert.
   - interval: 10s
     input_series:
-      - {series: 'splitbed_tasks_total{status="completed"}', values: 0+30x13}
-      - {series: 'splitbed_tasks_total{status="failed",reason="overload"}', values: 0x6 10+10x6}
-      - {series: splitbed_deadline_misses_total, values: 0+1x6 26+20x6}
+      - {series: 'splitbed_tasks_total{workload="camera",status="completed"}', values: 0+9000x13}
+      - {series: 'splitbed_deadline_misses_total{workload="camera"}', values: 0x13}
+      - {series: 'splitbed_tasks_total{workload="scan",status="completed"}', values: 0+30x13}
+      - {series: 'splitbed_tasks_total{workload="scan",status="failed",reason="overload"}', values: 0x6 10+10x6}
+      - {series: 'splitbed_deadline_misses_total{workload="scan"}', values: 0+1x6 26+20x6}
       - {series: splitbed_open_tasks, values: 3x13}
     alert_rule_test:
       - {eval_time: 60s, alertname: TasksFailing}
@@ -50,13 +53,13 @@ tests:
       - eval_time: 120s
         alertname: TasksFailing
         exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations: {summary: 25% of tasks fail.}
+          - exp_labels: {severity: critical, workload: scan}
+            exp_annotations: {summary: 25% of the scan tasks fail.}
       - eval_time: 120s
         alertname: DeadlinesMissed
         exp_alerts:
-          - exp_labels: {severity: warning}
-            exp_annotations: {summary: 50% of tasks miss their deadline.}
+          - exp_labels: {severity: warning, workload: scan}
+            exp_annotations: {summary: 50% of the scan tasks miss their deadline.}
 
   # An idle testbed ends no tasks either, and is not stalled.
   - interval: 10s

@@ -125,9 +125,10 @@ class History:
     )
     totals: Totals = field(default_factory=totals)
     scenario: Scenario = field(default_factory=scenario)
+    profile: Profile = PROFILE
 
     def save(self, path, report=False, runtime="local"):
-        folder = RunFolder.create(path, self.scenario, PROFILE, runtime)
+        folder = RunFolder.create(path, self.scenario, self.profile, runtime)
         folder.add([*self.tasks, *self.states, *self.ownership, *self.others])
         return folder.finish(self.totals, report=report)
 

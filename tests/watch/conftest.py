@@ -6,11 +6,15 @@ from splitbed.services.transport.messages import AgentChoice
 
 HOSTILE_NAME = "<img src=x onerror=alert(1)></title><script>alert(2)</script>"
 
-SCENARIO = harness.TWO_CELLS | {
+EXTERNAL = {"arrivals": "external", "give_up_s": 90, "queue_limit": 3}
+SCENARIO = {key: value for key, value in harness.TWO_CELLS.items() if key != "workload"} | {
     "name": HOSTILE_NAME,
-    "workload": {"arrivals": "external", "deadline_ms": 5000, "give_up_s": 90, "queue_limit": 3},
+    "workloads": {"camera": EXTERNAL | {"deadline_ms": 5000}, "strict": EXTERNAL | {"deadline_ms": 1}},
     # So slow that a UE which runs the whole model is soon overloaded.
-    "ues": [{"count": 4, "cpus": 0.02, "position_m": [40, 0]}],
+    "ues": [
+        {"count": 2, "workload": name, "cpus": 0.02, "position_m": [40, 0]} for name in ("camera", "strict")
+    ],
+    "nodes": [node | {"idle_power_w": 4, "busy_power_w": 24} for node in harness.TWO_CELLS["nodes"]],
 }
 
 

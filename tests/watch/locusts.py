@@ -35,9 +35,12 @@ def started(folder, options, *more, **environment):
 
 
 def finished(process):
-    """The statistics of its one kind of request, with its exit code and output."""
+    """The statistics of its requests, over all workloads, with its exit code and output."""
     printed, output = process.communicate(timeout=120)
-    [stats] = json.loads(printed or "[]") or [{}]
+    stats, *others = json.loads(printed or "[]") or [{}]
+    for other in others:
+        for key in ("num_requests", "num_failures"):
+            stats[key] += other[key]
     return stats | {"exit_code": process.returncode, "output": output}
 
 

@@ -118,6 +118,8 @@ def test_a_migration_and_a_tasks_latency_appear(console, testbed):
         trust_env=False,
     ).raise_for_status()
     expect(console.locator("#tiles dd").first).to_have_text(re.compile(r"\dms"))
+    expect(console.locator("#tiles dt").first).to_have_text("camera, median")
+    expect(console.locator("#cuts")).to_contain_text("camera")
 
 
 def test_a_click_on_the_map_picks_a_service(console, testbed):

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import statistics
 import time
 
 import httpx
@@ -24,6 +25,7 @@ QUERIES = {
     for panel in dashboard["panels"]
     for target in panel["targets"]
 }
+PANELS = {panel["title"]: panel["targets"][0]["expr"] for each in DASHBOARDS for panel in each["panels"]}
 ANNOTATIONS = {each["name"]: each for dashboard in DASHBOARDS for each in dashboard["annotations"]["list"]}
 
 
@@ -92,6 +94,28 @@ def test_every_panels_query_returns_data_with_the_labels_of_its_legend(prometheu
         assert any(named_labels(legend) <= set(labels) for labels, _ in prometheus.series(promql)), promql
 
 
+def test_each_workload_is_held_to_its_own_deadline(prometheus):
+    found = prometheus.wait_for(PANELS["Missed deadlines"], count=2)
+    missed = {labels["workload"]: statistics.median(shares) for labels, shares in found}
+    assert missed["strict"] == pytest.approx(1)
+    assert missed["camera"] < 1
+
+
+def test_a_nodes_power_follows_its_utilisation(prometheus):
+    def now(title):
+        found = prometheus.get("query", query=PANELS[title].replace("$__rate_interval", "1h"), time=at_s)
+        return {each["metric"]["node"]: float(each["value"][1]) for each in found["result"]}
+
+    at_s = time.time() - STEP_S
+    used, energy_j = now("Node utilisation"), now("Node energy so far (modelled)")
+    assert 0 < max(used.values()) <= 1
+    assert now("Node power (modelled)") == pytest.approx({node: 4 + 20 * part for node, part in used.items()})
+    run_s = float(
+        prometheus.get("query", query="splitbed_run_time_seconds", time=at_s)["result"][0]["value"][1]
+    )
+    assert 4 * run_s < max(energy_j.values()) < 24 * run_s
+
+
 def test_each_migration_and_swap_is_marked_once(prometheus):
     moves = prometheus.series(ANNOTATIONS["Migration"]["expr"])
     assert {(labels["source"], labels["target"], len(marks)) for labels, marks in moves} == {
@@ -121,7 +145,7 @@ def test_the_rules_are_loaded_and_name_metrics_that_exist(prometheus):
 def test_no_metric_is_labelled_by_task_or_ue(prometheus):
     series = prometheus.get("series", **{"match[]": '{__name__=~"splitbed_.+"}'})
     of_targets = {"__name__", "job", "instance", "unit", "role", "node"}
-    of_the_scenario = {"source", "target", "edge", "name", "service", "slot", "agent", "cut"}
+    of_the_scenario = {"source", "target", "edge", "name", "service", "slot", "agent", "cut", "workload"}
     enumerations = {"le", "status", "reason", "stage", "cause", "strategy"}
     assert {label for each in series for label in each} <= of_targets | of_the_scenario | enumerations
     assert not [each for each in series if any(re.fullmatch(r"\d+-\d+", value) for value in each.values())]

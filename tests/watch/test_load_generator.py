@@ -68,6 +68,35 @@ def test_sends_the_users_images_with_the_token_from_a_file(gateway, tmp_path):
 
 
 @pytest.mark.slow
+def test_each_ue_sends_its_own_workloads_inputs_at_its_rate(gateway, tmp_path):
+    (tmp_path / "frames").mkdir()
+    frames = ["frame1.jpg", "frame2.jpg", "frame10.jpg"]
+    for name in frames:
+        (tmp_path / "frames" / name).write_bytes((PHOTOS / "rocket.jpg").read_bytes())
+    scenario = {
+        "time_scale": 2,
+        "workloads": {
+            "photo": {"rate_hz": 10},
+            "video": {"rate_hz": 40, "images": "frames", "order": "in_order"},
+        },
+        "nodes": [{"name": "edge", "role": "edge"}],
+        "ues": [{"workload": name, "position_m": [9, 0]} for name in ("video", "photo")],
+    }
+    (tmp_path / "mixed.yaml").write_text(json.dumps(scenario))
+    options = f"-u 3 -t 3 --arrivals periodic --scenario mixed.yaml --host {gateway.url}"
+    stats = locusts.run(tmp_path, options, **TOKEN)
+    assert stats["exit_code"] == 0, stats["output"]
+    video, photo, wrapped = ([each["name"] for each in gateway.requests if each["ue"] == ue] for ue in "012")
+    assert set(photo) <= {path.name for path in PHOTOS.iterdir()}
+    assert set(wrapped) == set(frames)
+    # Requests may overtake one another, but frames in turn come equally often.
+    assert video.count(frames[0]) - video.count(frames[2]) in (0, 1)
+    assert len(video) == pytest.approx(4 * len(photo), abs=6)
+    assert 25 < len(video) < 100
+    assert "/tasks video" in stats["output"]
+
+
+@pytest.mark.slow
 def test_latency_counts_from_the_scheduled_arrival_and_sigterm_keeps_the_count(gateway, tmp_path):
     options = f"--headless --rate-hz 10 --arrivals periodic --host {gateway.url}"
     with locusts.started(tmp_path, options, **TOKEN) as process:

@@ -9,7 +9,7 @@
             - locust
             - --locustfile=/opt/splitbed/loadtest/locustfile.py
             - --host=http://{{ .Release.Name }}-gateway:{{ include "splitbed.port" (list $ "ue") }}
-            - --images=/bundle/workload/images/.labels.csv
+            - --scenario=/bundle
             {{- with .Values.locust.workers }}
             - --processes={{ . }}
             {{- end }}

@@ -126,12 +126,14 @@ def _show(saved: "Saved") -> None:
         differences_table,
         means_table,
         stretches_table,
+        workloads_table,
     )
 
     comparison = saved.comparison
     _print_table("Means over seeds, with 95 % intervals", means_table(comparison, HEADLINE))
     baseline = plain(comparison.design.baseline)
     _print_table(f"Differences from {baseline}, paired by seed", differences_table(comparison, HEADLINE))
+    _print_table("By workload", workloads_table(comparison))
     _print_table("Agents that were swapped or failed", stretches_table(comparison))
     for note in comparison.notes:
         typer.echo(f"note: {note}")

@@ -1,13 +1,15 @@
 """What the terminal shows of a run. Everything from a scenario or an agent is printed as plain text."""
 
+import re
 import statistics
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console, Group, RenderableType
+from rich.filesize import decimal
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from splitbed.control.stretches import Stretch
     from splitbed.results.agreement import Agreement
     from splitbed.results.credit import Credit
+    from splitbed.results.figures import TaskFigures, WorkloadFigures
     from splitbed.results.summary import Summary
     from splitbed.runtimes.driver.directory import Listing
     from splitbed.services.status import Status
@@ -29,6 +32,8 @@ console = Console(markup=False, highlight=False, soft_wrap=True)
 
 _RECENT_S = 10.0
 _PLAIN_EVERY_S = 5.0
+_MOST_NODES = 4
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def show_addresses(listing: "Listing") -> None:
@@ -43,6 +48,10 @@ def show_addresses(listing: "Listing") -> None:
 
 
 def _rows(rows: dict[str, str]) -> RenderableType:
+    # An error may quote a task's input, and a terminal would obey an escape sequence in it.
+    rows = {
+        name: _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text) for name, text in rows.items()
+    }
     if not console.is_terminal:  # A log is searched, so its lines stay whole.
         lines = (f"{name:<12}{line}" for name, text in rows.items() for line in text.splitlines())
         return Text("\n".join(lines))
@@ -76,18 +85,26 @@ def _counts(stretch: "Stretch") -> str:
     return f"{without_folders(stretch.spec)}{during}: {counts}"
 
 
+def _recent_latency(latencies_ms: list[float]) -> str:
+    return f"median {statistics.median(latencies_ms):.0f} ms, most {max(latencies_ms):.0f} ms"
+
+
 def _facts(status: "Status") -> dict[str, str]:
     recent = [task for task in status.recent if task[0] > status.time_s - _RECENT_S]
-    latencies_ms = [latency_ms for _, latency_ms, _ in recent]
+    by_workload = defaultdict(list)
+    for (time_s, latency_ms, _), workload in zip(status.recent, status.recent_workloads, strict=False):
+        if time_s > status.time_s - _RECENT_S:
+            by_workload[workload].append(latency_ms)
     last = status.migrations[-1] if status.migrations else None
     moves = f"{status.migrations_completed} completed, {status.migrations_failed} failed"
     if last and last.interruption_ms is not None:
         moves += f"; last {last.source} to {last.target}, paused {last.interruption_ms:.1f} ms"
     return {
         "tasks": f"{status.completed} completed, {status.failed} failed, {status.submitted} submitted",
-        "latency": f"median {statistics.median(latencies_ms):.0f} ms, most {max(latencies_ms):.0f} ms"
-        if recent
-        else "",
+        "latency": _recent_latency([latency_ms for _, latency_ms, _ in recent]) if recent else "",
+        "workloads": "\n".join(
+            f"{name}: {_recent_latency(own)}" for name, own in sorted(by_workload.items())
+        ),
         "cuts": ", ".join(
             f"{cut} {count}" for cut, count in Counter(task[2] for task in recent).most_common(4)
         ),
@@ -160,19 +177,59 @@ def _agreement(agreement: "Agreement") -> str:
     )
 
 
+def _ends(figures: "TaskFigures") -> str:
+    reasons = ", ".join(f"{count} {reason}" for reason, count in figures.failure_reasons.items())
+    return (
+        f"{figures.tasks.completed} completed, {figures.tasks.failed} failed"
+        f"{f' ({reasons})' if reasons else ''}, {figures.missed_deadlines} missed their deadline"
+    )
+
+
+def _latency(figures: "TaskFigures") -> str:
+    latency = figures.latency_ms
+    return f"median {latency.p50:.0f} ms, p95 {latency.p95:.0f} ms" if figures.tasks.completed else ""
+
+
+def _workload(name: str, figures: "WorkloadFigures") -> str:
+    quality = "" if figures.score is None else f"mean score {figures.score:.3g}"
+    if figures.accuracy is not None:
+        quality = f"accuracy {figures.accuracy:.1%}"
+    parts = _latency(figures), f"{_ends(figures)} of {figures.deadline_ms:g} ms", quality
+    return f"{name}: {'; '.join(filter(None, parts))}"
+
+
+def _nodes(summary: "Summary") -> str:
+    busiest = sorted(summary.nodes.items(), key=lambda node: -node[1].utilisation)[:_MOST_NODES]
+    used = ", ".join(f"{name} {use.utilisation:.0%}" for name, use in busiest if use.busy_s)
+    energy_j = sum(use.energy_j for use in summary.nodes.values())
+    return f"{used} used; {energy_j:,.0f} J at all nodes, modelled" if used else ""
+
+
+def _app(summary: "Summary") -> str:
+    if not (app := summary.app):
+        return ""
+    line = f"{app.name}: {summary.stages_ms.get('app', 0):.2f} ms a task, {decimal(app.state_bytes)} of state"
+    return f"{line}\nFirst error, at {app.first_error}" if app.first_error else line
+
+
 def _summary_facts(summary: "Summary") -> dict[str, str]:
-    tasks, latency, moves = summary.tasks, summary.latency_ms, summary.migrations
-    reasons = ", ".join(f"{count} {reason}" for reason, count in summary.failure_reasons.items())
+    moves = summary.migrations
+    workloads = summary.workloads if len(summary.workloads) > 1 else {}
     paused = (
         f"; median pause {moves.interruption_ms.p50:.1f} ms" if moves.interruption_ms.p50 is not None else ""
     )
     swapped = {stretch.slot for stretch in summary.stretches if stretch.until_s is not None}
     return {
-        "tasks": f"{tasks.completed} completed, {tasks.failed} failed{f' ({reasons})' if reasons else ''}, "
-        f"{summary.missed_deadlines} missed their deadline",
-        "latency": f"median {latency.p50:.0f} ms, p95 {latency.p95:.0f} ms" if tasks.completed else "",
+        "tasks": _ends(summary),
+        "latency": _latency(summary),
+        "workloads": "\n".join(_workload(name, figures) for name, figures in workloads.items()),
         "accuracy": "" if summary.accuracy is None else f"{summary.accuracy:.1%}",
+        "score": f"mean {summary.score:.3g}"
+        if summary.score is not None and summary.accuracy is None
+        else "",
         "agreement": _agreement(summary.agreement) if summary.agreement else "",
+        "nodes": _nodes(summary),
+        "app": _app(summary),
         "agents": ", ".join(f"{slot} {without_folders(spec)}" for slot, spec in summary.agents.items()),
         **{
             slot: "\n".join(_credit(stretch) for stretch in summary.stretches if stretch.slot == slot)

@@ -9,9 +9,11 @@ import typer
 from splitbed.cli.options import Changes, Duration, Seed, Source, overrides
 from splitbed.cli.start import AgentChoices
 from splitbed.errors import InputError
+from splitbed.scenario.specs import without_folders
 
 if TYPE_CHECKING:
     from splitbed.scenario.model import Scenario
+    from splitbed.scenario.workload import Workload
 
 commands = typer.Typer()
 
@@ -28,6 +30,7 @@ def validate(
     resolved: Annotated[bool, typer.Option("--resolved", help="Print it with every default.")] = False,
 ) -> None:
     """Check a scenario with its traces, images, model and agents, without running it."""
+    from splitbed.profiles import app_name
     from splitbed.runtimes.preflight.headroom import estimate_headroom
     from splitbed.runtimes.prepare import prepare
     from splitbed.scenario.load import dump_scenario
@@ -42,9 +45,21 @@ def validate(
     print(f"  nodes     {', '.join(f'{roles.count(role)} {role}' for role in dict.fromkeys(roles))}")
     print(f"  links     {len(checked.links)}")
     print(f"  UEs       {checked.ue_count}, {_coverage(checked)}")
+    for name, workload in checked.workloads.items():
+        ues = sum(each is workload for each in map(checked.workload_of, range(checked.ue_count)))
+        print(f"  workload  {name}: {_workload(workload)}, on {ues} of the UEs")
+    if checked.service.has_app:
+        print(f"  app       {app_name(checked)}")
     print(f"  duration  {checked.duration_s:g} s")
     if not checked.is_synthetic:
         print(f"  live      {estimate_headroom(prepared)}")
+
+
+def _workload(workload: "Workload") -> str:
+    model = "synthetic tasks" if workload.synthetic else without_folders(workload.model)
+    at_a_rate = workload.arrivals in ("poisson", "periodic", "per_slot")
+    arrivals = f"{workload.rate_hz:g} Hz" if at_a_rate else f"{workload.arrivals} arrivals"
+    return f"{model}, {arrivals}, deadline {workload.deadline_ms:g} ms"
 
 
 def _coverage(scenario: "Scenario") -> str:

@@ -24,12 +24,15 @@ groups:
         annotations:
           summary: The host does not keep up, so these figures are not valid. Raise time_scale or lower the load.
 
+      # Shares are of each workload, or a busy one would hide another that fails outright.
       - alert: TasksFailing
-        expr: sum(rate(splitbed_tasks_total{status="failed"}[30s])) / sum(rate(splitbed_tasks_total[30s])) > 0.01
+        expr: |
+          sum by (workload) (rate(splitbed_tasks_total{status="failed"}[30s]))
+            / sum by (workload) (rate(splitbed_tasks_total[30s])) > 0.01
         for: 10s
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of tasks fail."
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.workload }} tasks fail."
 
       - alert: TasksStalled
         expr: sum(min_over_time(splitbed_open_tasks[30s])) > 0 and sum(rate(splitbed_tasks_total[30s])) == 0
@@ -39,11 +42,13 @@ groups:
           summary: Tasks are waiting and none has ended for 30 seconds.
 
       - alert: DeadlinesMissed
-        expr: sum(rate(splitbed_deadline_misses_total[30s])) / sum(rate(splitbed_tasks_total[30s])) > 0.1
+        expr: |
+          sum by (workload) (rate(splitbed_deadline_misses_total[30s]))
+            / sum by (workload) (rate(splitbed_tasks_total[30s])) > 0.1
         for: 30s
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of tasks miss their deadline."
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.workload }} tasks miss their deadline."
 
       - alert: AgentFallingBack
         expr: |

@@ -18,22 +18,28 @@ class Agreement(Struct):
 
 def expected_agreement(run: Run) -> Agreement | None:
     """None if no completed task crossed a lossy cut."""
-    measured = {cut.name: cut.agreement for cut in run.profile.cuts}
-    routes = [
+    lossy, count, agreeing, unknown_cuts = False, 0, 0.0, set()
+    for name, own in run.by_workload.items():
+        known = {cut.name: cut.agreement for cut in own.profile.cuts if cut.agreement is not None}
+        for cuts, tasks in _lossy_routes(own):
+            lossy |= bool(cuts)
+            if unknown := cuts - known.keys():
+                unknown_cuts |= {f"{cut} of {name}" if run.has_several_workloads else cut for cut in unknown}
+            else:
+                count += tasks
+                agreeing += tasks * math.prod(known[cut] for cut in cuts)
+    if not lossy:
+        return None
+    return Agreement(agreeing / count if count else None, len(run.completed) - count, sorted(unknown_cuts))
+
+
+def _lossy_routes(run: Run) -> list[tuple[set[str], int]]:
+    """The lossy cuts that tasks of one workload crossed together, and how many did."""
+    return [
         ({cut for cut in cuts if _is_lossy(run, cut)}, int(tasks))
         for cuts, tasks in run.completed[["cut", "second_cut"]].value_counts().to_dict().items()
         if isinstance(cuts, tuple)
     ]
-    crossed = {cut for cuts, _ in routes for cut in cuts}
-    if not crossed:
-        return None
-    known = {cut: share for cut, share in measured.items() if share is not None}
-    counted = [(cuts, tasks) for cuts, tasks in routes if cuts <= known.keys()]
-    count = sum(tasks for _, tasks in counted)
-    agreeing = sum(tasks * math.prod(known[cut] for cut in cuts) for cuts, tasks in counted)
-    return Agreement(
-        agreeing / count if count else None, len(run.completed) - count, sorted(crossed - known.keys())
-    )
 
 
 def _is_lossy(run: Run, cut: str) -> bool:

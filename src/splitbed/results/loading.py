@@ -1,6 +1,7 @@
 """Reads a run's folder back."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -44,6 +45,40 @@ class Run:
     @cached_property
     def completed(self) -> pd.DataFrame:
         return self.tasks[self.tasks.status == "completed"]
+
+    @cached_property
+    def ues_by_workload(self) -> dict[str, int]:
+        """How many UEs run each workload. One that no UE runs is left out."""
+        counts: Counter[int] = Counter()
+        for group, number in zip(self.scenario.ues, self.scenario.workloads_of_groups, strict=True):
+            counts[number] += group.count
+        return {name: counts[n] for n, name in enumerate(self.scenario.named_workloads) if counts[n]}
+
+    @property
+    def has_several_workloads(self) -> bool:
+        return len(self.ues_by_workload) > 1
+
+    @property
+    def by_workload(self) -> dict[str, "Run"]:
+        """The run as each workload saw it: `tasks`, `profile` and `scenario.workload` are its own."""
+        # A run that cached itself would be a cycle, and its tables would outlive their last use.
+        return self._narrowed or dict.fromkeys(self.ues_by_workload, self)
+
+    @cached_property
+    def _narrowed(self) -> dict[str, "Run"]:
+        workloads = self.scenario.workloads
+        if len(workloads) < 2:
+            return {}
+        return {
+            name: replace(
+                self,
+                scenario=self.scenario.model_copy(update={"workload": each, "workloads": {name: each}}),
+                profile=replace(profile, others=()),
+                tasks=self.tasks[self.tasks.workload == name],
+            )
+            for (name, each), profile in zip(workloads.items(), self.profile.workloads, strict=True)
+            if name in self.ues_by_workload
+        }
 
     @cached_property
     def length_s(self) -> float:
@@ -113,11 +148,16 @@ def load_run(path: str | Path) -> Run:
     path = Path(path).expanduser()
     provenance = read_provenance(path)
     finished = (path / "totals.json").exists()
+    scenario, profile = read_scenario(path), read_json(path / "profile.json", Profile)
+    if len(profile.workloads) != len(scenario.named_workloads):
+        raise InputError(
+            f"{path}: scenario.yaml and profile.json differ in their workloads. Restore the originals."
+        )
     return Run(
         path=path,
         provenance=provenance,
-        scenario=read_scenario(path),
-        profile=read_json(path / "profile.json", Profile),
+        scenario=scenario,
+        profile=profile,
         totals=read_json(path / "totals.json", Totals) if finished else None,
         **{name: read_table(path, kind, finished) for kind, name in TABLES.items()},
     )

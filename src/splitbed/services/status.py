@@ -57,6 +57,8 @@ class Status(Struct):
     """What keeps a draining run from ending."""
     gateway: Address | None
     """Where the UE emulator takes images, as seen from the controller."""
+    recent_workloads: list[str] = field(default_factory=list)
+    """The workload of each task in `recent`. Empty unless the scenario has several."""
 
 
 class UnitFault(Struct):

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from splitbed.results.comparison.metrics import part_key
 from splitbed.results.loading import Run
+from splitbed.results.nodes import node_use
 from splitbed.results.records import STAGES
 from splitbed.results.statistics import Interval, mean_interval
 
 _BATCHES = 6
-_PACED_STAGES = ("ue_queue_ms", "ue_compute_ms", "edge_ms", "router_ms", "cloud_ms")
+_PACED = ("ue_queue_ms", "ue_compute_ms", "edge_ms", "router_ms", "cloud_ms", "utilisation_percent")
 
 
 def _figures(run: Run) -> dict[str, float]:
@@ -20,8 +22,15 @@ def _figures(run: Run) -> dict[str, float]:
         "latency_p50_ms": done.latency_ms.median(),
         "latency_p95_ms": done.latency_ms.quantile(0.95),
         "latency_mean_ms": done.latency_ms.mean(),
+        **{
+            part_key(f"latency_p{percent}_ms", name): own.completed.latency_ms.quantile(percent / 100)
+            for percent in (50, 95)
+            for name, own in run.by_workload.items()
+            if run.has_several_workloads
+        },
         **{stage: done[stage].mean() for stage in STAGES},
         "energy_mj": done.energy_j.mean() * 1e3,
+        "utilisation_percent": 100 * max((use.utilisation for use in node_use(run).values()), default=0),
         "completed": len(done),
         "migrations": (run.migrations.status == "completed").sum(),
         "interruption_ms": run.migrations.interruption_ms.median(),
@@ -33,7 +42,7 @@ def _basis(quantity: str, paced: bool) -> str:
     """Modelled and paced quantities come from the same code in both runs, so they agree by construction."""
     if quantity in ("radio_ms", "energy_mj"):
         return "modelled"
-    if quantity in _PACED_STAGES:
+    if quantity in _PACED:
         return "paced" if paced else "measured"
     if quantity in ("relay_ms", "transfer_ms", "return_ms"):
         return "shaped"

@@ -10,7 +10,7 @@ import pandas as pd
 from msgspec import structs
 
 from splitbed.results.comparison.design import Design, plain
-from splitbed.results.comparison.metrics import METRICS, Outcome, measure
+from splitbed.results.comparison.metrics import METRICS, Outcome, measure, parts_of
 from splitbed.results.credit import Credit
 from splitbed.results.statistics import Interval, mean_interval, paired_difference
 from splitbed.scenario.specs import without_home
@@ -33,10 +33,10 @@ class Group:
     def setting_label(self) -> str:
         return ", ".join(f"{key} = {plain(value)}" for key, value in self.setting.items())
 
-    def by_seed(self) -> pd.DataFrame:
+    def by_seed(self, metrics: Sequence[str]) -> pd.DataFrame:
         """Repeats of a seed are not independent, so they become one value."""
         values = pd.DataFrame(
-            [outcome.metrics for _, outcome in self.outcomes], columns=list(METRICS), dtype=float
+            [outcome.metrics for _, outcome in self.outcomes], columns=list(metrics), dtype=float
         )
         return values.groupby(np.array([seed for seed, _ in self.outcomes])).mean()
 
@@ -101,6 +101,10 @@ class Comparison:
         ]
         return pd.DataFrame(rows, columns=["folder", *Credit.__struct_fields__])
 
+    def parts(self, metric: str) -> list[str]:
+        """The workloads or nodes that have this metric of their own."""
+        return parts_of(metric, self.groups[0].means if self.groups else ())
+
     def varying(self, metrics: Sequence[str]) -> list[str]:
         """Those of these metrics that are above zero somewhere."""
         return [metric for metric in metrics if any(group.means[metric].mean > 0 for group in self.groups)]
@@ -123,20 +127,21 @@ def analyse(name: str, design: Design, crashes: Mapping[Path, str], notes: Seque
             group.left_out += 1
         else:
             group.outcomes.append((trial.seed, outcome))
+    metrics = list(dict.fromkeys([*METRICS, *(key for outcome in outcomes for key in outcome.metrics)]))
     for rivals in settings.values():
         for group in rivals.values():
-            _estimate(group, rivals.get(design.baseline))
+            _estimate(group, rivals.get(design.baseline), metrics)
     groups = [group for rivals in settings.values() for group in rivals.values()]
     all_notes = [*map(without_home, notes), *_origins(outcomes), *_cautions(groups, design)]
     return Comparison(name, design, outcomes, groups, all_notes)
 
 
-def _estimate(group: Group, baseline: Group | None) -> None:
-    values = group.by_seed()
-    group.means = {metric: mean_interval(values[metric]) for metric in METRICS}
+def _estimate(group: Group, baseline: Group | None, metrics: Sequence[str]) -> None:
+    values = group.by_seed(metrics)
+    group.means = {metric: mean_interval(values[metric]) for metric in metrics}
     if baseline is not None and baseline is not group and baseline.outcomes:
-        paired = baseline.by_seed().reindex(values.index)
-        group.differences = {metric: paired_difference(values[metric], paired[metric]) for metric in METRICS}
+        paired = baseline.by_seed(metrics).reindex(values.index)
+        group.differences = {metric: paired_difference(values[metric], paired[metric]) for metric in metrics}
 
 
 def _origins(outcomes: list[Outcome]) -> list[str]:

@@ -14,8 +14,10 @@ from splitbed.results.comparison.text_tables import (
     differences_table,
     main_metrics,
     means_table,
+    nodes_table,
     stretches_table,
     to_latex,
+    workloads_table,
 )
 from splitbed.results.report.render import render
 from splitbed.results.tables import export_csv
@@ -56,6 +58,8 @@ def export(comparison: Comparison, folder: Path) -> Path:
         hosts=sorted({str(origin.host) for origin in origins}),
         means=means,
         differences=differences,
+        workloads=workloads_table(comparison),
+        nodes=nodes_table(comparison),
         stretches=stretches_table(comparison),
         plates=plates,
         left_out=runs[runs.left_out != ""].head(MAX_LISTED_RUNS).to_dict("records"),

@@ -5,6 +5,7 @@ deadline and predicting wrongly. `energy_mj` charges its energy to the tasks tha
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import numpy as np
 from splitbed.control.cost import charged_s
 from splitbed.errors import InputError
 from splitbed.results.credit import Credit
+from splitbed.results.figures import TaskFigures
 from splitbed.results.loading import Run, load_run, read_versioned
 from splitbed.results.provenance import Provenance
 from splitbed.results.summary import Summary
@@ -48,7 +50,22 @@ METRICS = {
     "interruption_p50_ms": Metric("Median interruption", "ms"),
     "interruption_p99_ms": Metric("p99 interruption", "ms"),
     "fallback_percent": Metric("Fallbacks", "%"),
+    "score": Metric("Mean score", better=0),
+    "utilisation_percent": Metric("Utilisation", "%", better=0),
+    "node_energy_j": Metric("Modelled node energy", "J"),
 }
+"""Of a whole run. Utilisation is then its busiest node's."""
+
+
+def part_key(metric: str, part: str) -> str:
+    """Names a metric of one workload or node."""
+    return f"{metric}:{part}"
+
+
+def parts_of(metric: str, keys: Iterable[str]) -> list[str]:
+    """The workloads or nodes for which these keys hold this metric."""
+    prefix = part_key(metric, "")
+    return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
 
 
 @dataclass(frozen=True)
@@ -68,8 +85,10 @@ def _saved_summary(path: Path) -> Summary:
     if not (path / "summary.json").exists():
         raise InputError("it did not finish" if path.exists() else "it has not run")
     summary = read_versioned(path / "summary.json", Summary)
-    # Release 0.1.0 did not judge a run by its agents.
-    return summary if summary.stretches or not summary.valid else load_run(path).summary
+    # Earlier releases did not judge a run by its agents, or did not break it down by workload.
+    return (
+        summary if (summary.stretches and summary.workloads) or not summary.valid else load_run(path).summary
+    )
 
 
 def _objection(summary: Summary) -> str:
@@ -104,32 +123,57 @@ def measure(path: Path) -> Outcome:
     return Outcome("", _metrics(run, summary), quantiles_ms, run.provenance, run.profile, summary.stretches)
 
 
-def _metrics(run: Run, summary: Summary) -> dict[str, float]:
-    counts, moves, agreement = summary.tasks, summary.migrations, summary.agreement
+def _task_metrics(run: Run, figures: TaskFigures, parts: Iterable[TaskFigures]) -> dict[str, float | None]:
+    """`parts` are the figures of each of the run's workloads."""
+    counts, agreement = figures.tasks, figures.agreement
     completed_s = run.tasks.latency_ms.where(run.tasks.status == "completed") / 1000
     latency_ms = 1000 * charged_s(run.scenario, run.tasks.ue, completed_s)
-    energy_j = summary.energy_j.total / max(counts.completed, 1)
-    accuracy = math.nan if summary.accuracy is None else summary.accuracy
+    # A failure in a workload that has no labels is no wrong prediction.
+    labelled = [(part.accuracy, part.tasks) for part in parts if part.accuracy is not None]
+    right = sum(accuracy * tasks.completed for accuracy, tasks in labelled)
     # With nothing lost on the way, every answer is the whole model's.
     agreeing = 1.0 if agreement is None else None if agreement.unknown_tasks else agreement.expected
-    # The worst agent's share: another's many decisions would hide one that never answers.
-    fallbacks = [
-        stretch.fallbacks / max(stretch.decisions, stretch.fallbacks, 1) for stretch in summary.stretches
-    ]
-    values = {
+    return {
         "latency_mean_ms": latency_ms.mean(),
         "latency_p50_ms": np.median(latency_ms),
         "latency_p95_ms": np.quantile(latency_ms, 0.95),
         "latency_p99_ms": np.quantile(latency_ms, 0.99),
-        "missed_percent": 100 * summary.missed_deadlines / counts.submitted,
+        "missed_percent": 100 * figures.missed_deadlines / counts.submitted,
         "failed_percent": 100 * counts.failed / counts.submitted,
-        "energy_mj": 1000 * energy_j,
-        "weighted_cost": summary.cost_per_task,
-        "accuracy_percent": 100 * accuracy * counts.completed / counts.submitted,
+        "energy_mj": 1000 * figures.energy_j.total / max(counts.completed, 1),
+        "weighted_cost": figures.cost_per_task,
+        "accuracy_percent": 100 * right / sum(tasks.submitted for _, tasks in labelled) if labelled else None,
         "agreement_percent": None if agreeing is None else 100 * agreeing,
+        "score": figures.score,
+    }
+
+
+def _part_metrics(run: Run, summary: Summary) -> dict[str, float | None]:
+    values: dict[str, float | None] = {}
+    for name, own in run.by_workload.items() if run.has_several_workloads else ():
+        if len(own.tasks) and (figures := summary.workloads.get(name)):
+            values |= {
+                part_key(key, name): value for key, value in _task_metrics(own, figures, [figures]).items()
+            }
+    for name, use in summary.nodes.items():
+        values[part_key("utilisation_percent", name)] = 100 * use.utilisation
+        values[part_key("node_energy_j", name)] = use.energy_j
+    return values
+
+
+def _metrics(run: Run, summary: Summary) -> dict[str, float]:
+    moves, nodes = summary.migrations, summary.nodes.values()
+    # The worst agent's share: another's many decisions would hide one that never answers.
+    fallbacks = [
+        stretch.fallbacks / max(stretch.decisions, stretch.fallbacks, 1) for stretch in summary.stretches
+    ]
+    whole = _task_metrics(run, summary, summary.workloads.values()) | {
         "migrations": moves.completed,
         "interruption_p50_ms": moves.interruption_ms.p50,
         "interruption_p99_ms": moves.interruption_ms.p99,
         "fallback_percent": 100 * max(fallbacks, default=0),
+        "utilisation_percent": max((100 * use.utilisation for use in nodes), default=None),
+        "node_energy_j": sum(use.energy_j for use in nodes) if nodes else None,
     }
+    values = {name: whole[name] for name in METRICS} | _part_metrics(run, summary)
     return {name: math.nan if value is None else float(value) for name, value in values.items()}

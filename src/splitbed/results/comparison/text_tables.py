@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+import numpy as np
+
 from splitbed.results.comparison.analysis import Comparison, Group
 from splitbed.results.comparison.design import plain
-from splitbed.results.comparison.metrics import METRICS
+from splitbed.results.comparison.metrics import METRICS, part_key
 from splitbed.results.report.render import number
 from splitbed.results.statistics import Interval
 from splitbed.scenario.specs import without_folders
@@ -16,6 +18,7 @@ from splitbed.scenario.specs import without_folders
 HEADLINE = ("latency_mean_ms", "latency_p95_ms", "missed_percent", "energy_mj")
 _WHERE_PRESENT = ("failed_percent", "accuracy_percent", "migrations", "interruption_p99_ms")
 _MOST_STRETCHES = 30
+_MOST_NODES = 12
 _MOST_ERROR_CHARACTERS = 200
 _VERDICTS = {1: "good", -1: "bad", 0: "neutral"}
 
@@ -85,6 +88,39 @@ def means_table(comparison: Comparison, metrics: Sequence[str]) -> Table:
         for group in comparison.groups
     ]
     return _table(comparison, "Seeds", metrics, rows)
+
+
+def workloads_table(comparison: Comparison, metrics: Sequence[str] = HEADLINE) -> Table:
+    """No rows unless runs have several workloads."""
+    return _parts_table(comparison, "Workload", comparison.parts(HEADLINE[0]), metrics)
+
+
+def nodes_table(comparison: Comparison) -> Table:
+    """Of the nodes that were busiest in any group."""
+    metrics = "utilisation_percent", "node_energy_j"
+    names = comparison.parts(metrics[0])
+    peaks = {
+        name: np.nanmax([0, *(group.means[part_key(metrics[0], name)].mean for group in comparison.groups)])
+        for name in names
+    }
+    busiest = sorted(names, key=lambda name: -peaks[name])[:_MOST_NODES]
+    return _parts_table(comparison, "Node", [name for name in names if name in busiest], metrics)
+
+
+def _parts_table(comparison: Comparison, kind: str, parts: list[str], metrics: Sequence[str]) -> Table:
+    rows = [
+        [
+            Cell(part),
+            *_labels(group),
+            Cell(str(seeds)),
+            *(Cell(_spread(group.means[part_key(metric, part)])) for metric in metrics),
+        ]
+        for part in parts
+        for group in comparison.groups
+        if (seeds := group.means[part_key(metrics[0], part)].count)
+    ]
+    table = _table(comparison, "Seeds", metrics, rows)
+    return Table([kind, *table.header], rows, table.label_columns + 1)
 
 
 def differences_table(comparison: Comparison, metrics: Sequence[str]) -> Table:

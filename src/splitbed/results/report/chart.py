@@ -94,6 +94,17 @@ def bars(name: str, rows: list[str], values: ArrayLike, colour: str, unit: str) 
     }
 
 
+def columns(name: str, x: ArrayLike, values: ArrayLike, colour: str, unit: str) -> Spec:
+    return {
+        "type": "bar",
+        "name": name,
+        "x": numbers(x),
+        "y": numbers(values),
+        "marker": {"color": colour},
+        "hovertemplate": f"%{{y:,.0f}} {unit}",
+    }
+
+
 def bar_gap(count: int) -> float:
     """Keeps one or two bars from filling the chart."""
     return max(0.25, 1 - count / 6)

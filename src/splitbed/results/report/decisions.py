@@ -26,14 +26,7 @@ def cuts_over_time(run: Run) -> Chart:
         "Viridis", [0.25 + 0.65 * n / max(len(cuts) - 1, 1) for n in range(len(cuts))]
     )
     traces = [
-        {
-            "type": "bar",
-            "name": text(cut),
-            "x": chart.numbers(shares.index),
-            "y": chart.numbers(shares[cut]),
-            "marker": {"color": colour},
-            "hovertemplate": "%{y:.0f} %",
-        }
+        chart.columns(text(cut), shares.index, shares[cut], colour, "%")
         for cut, colour in zip(cuts, colours, strict=True)
     ]
     layout = {

@@ -159,7 +159,7 @@ def latency_around_moves(run: Run) -> Chart | None:
     drawn = thin(run.migrations[run.migrations.status == "completed"], MAX_MOVES)
     # About five tasks a UE on either side, and more than the longest move.
     longest_s = drawn[list(PHASES)].sum(axis=1).max() / 1000
-    window_s = max(min(5 / run.scenario.workload.rate_hz, 30), 2, 1.5 * longest_s)
+    window_s = max(min(5 / min(run.scenario.of_each_ue("rate_hz")), 30), 2, 1.5 * longest_s)
     rows: list[int] = []
     offsets_s: list[float] = []
     for moves, tasks in moves_by_ue(run, drawn):

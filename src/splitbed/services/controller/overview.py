@@ -14,6 +14,7 @@ from splitbed.services.controller.driver import LiveDriver
 from splitbed.services.controller.lifecycle import Lifecycle
 from splitbed.services.status import DesiredUnits, ServiceStatus, Status, UnitFault, UnitStatus
 from splitbed.services.transport.messages import Load
+from splitbed.world.energy import node_energy_j
 
 _RECENT_TASKS = 300
 
@@ -23,7 +24,7 @@ class Overview(Collector):
         self._driver, self._plane, self._liveness = driver, driver.plane, driver.liveness
         self._decisions, self._lifecycle = agents.decisions, lifecycle
         self._fixed = fixed_units(driver.plane.scenario)
-        self.recent: deque[tuple[float, float, str]] = deque(maxlen=_RECENT_TASKS)
+        self.recent: deque[tuple[float, float, str, str]] = deque(maxlen=_RECENT_TASKS)
         self._peak_shares: dict[str, float] = {}
 
     def note_load(self, load: Load) -> None:
@@ -73,7 +74,8 @@ class Overview(Collector):
             submitted=progress.submitted,
             completed=progress.completed,
             failed=progress.failed,
-            recent=list(self.recent),
+            recent=[task[:3] for task in self.recent],
+            recent_workloads=[task[3] for task in self.recent if len(self._plane.scenario.workloads) > 1],
             stretches=self._decisions.stretches(),
             agents=dict(self._decisions.current.items()),
             units=self._units(),
@@ -139,7 +141,24 @@ class Overview(Collector):
             hosted,
             ready,
             GaugeMetricFamily("splitbed_run_valid", "Whether the host and the agents keep up", valid),
+            GaugeMetricFamily("splitbed_run_time_seconds", "Scenario time", self._driver.now_s()),
+            GaugeMetricFamily(
+                "splitbed_time_scale",
+                "Real seconds for each scenario second",
+                self._plane.scenario.time_scale,
+            ),
+            *self._powers(),
         )
+
+    def _powers(self) -> Iterator[GaugeMetricFamily]:
+        """With a worker's busy time, these give its node's modelled energy."""
+        for state, busy_s in (("idle", 0.0), ("busy", 1.0)):
+            powers = GaugeMetricFamily(
+                f"splitbed_node_{state}_watts", f"A node's power when {state}", labels=["name"]
+            )
+            for node in self._plane.scenario.nodes:
+                powers.add_metric([node.name], node_energy_j(node, self._driver.unit.profile, 1.0, busy_s))
+            yield powers
 
     def _services(self) -> list[ServiceStatus]:
         owners = self._plane.owners

@@ -90,7 +90,7 @@ class Progress(_Message):
     failed: int = 0
     host_delays: HostDelays = field(default_factory=HostDelays)
     drained: bool = False
-    recent: list[tuple[float, float, str]] = field(default_factory=list)
+    recent: list[tuple[float, float, str, str]] = field(default_factory=list)
     """Time, latency in ms and cut of the latest completed tasks."""
 
 

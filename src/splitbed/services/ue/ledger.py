@@ -62,7 +62,7 @@ class Ledger:
         self._open_from = [0] * unit.scenario.ue_count
         self._counts = [0] * unit.scenario.ue_count
         self._progress = Progress()
-        self._recent: deque[tuple[float, float, str]] = deque(maxlen=_MOST_RECENT)
+        self._recent: deque[tuple[float, float, str, str]] = deque(maxlen=_MOST_RECENT)
         for name in unit.mix.names:
             _ENDED.labels(name, "completed", "")
             _ENDED.labels(name, "failed", "overload")
@@ -123,7 +123,7 @@ class Ledger:
                 latency_s * scenario.time_scale, task.modelled_s * scenario.time_scale
             )
         self._progress.completed += 1
-        self._recent.append((now_s, record.latency_ms, record.cut))
+        self._recent.append((now_s, record.latency_ms, record.cut, record.workload))
         self._end(task)
 
     def fail(self, task: OpenTask, reason: str) -> None:

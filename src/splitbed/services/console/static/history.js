@@ -14,8 +14,10 @@ function merge(known, records, keyOf) {
 /** The nearest-rank percentile of values in rising order. */
 export const percentile = (sorted, part) => sorted[Math.max(0, Math.ceil(part * sorted.length) - 1)];
 
+export const sortedLatenciesMs = (tasks) => Float64Array.from(tasks, ([, latencyMs]) => latencyMs).sort();
+
 export class History {
-  /** Completed tasks of the last WINDOW_S, as [time in s, latency in ms, cut]. */
+  /** Completed tasks of the last WINDOW_S, as [time in s, latency in ms, cut, workload]. A lone workload is left out. */
   tasks = [];
   timeS = 0;
   #progress = [];
@@ -27,7 +29,8 @@ export class History {
   add(status) {
     this.timeS = status.time_s;
     const latestS = this.tasks.at(-1)?.[0] ?? -Infinity;
-    this.tasks.push(...status.recent.filter(([timeS]) => timeS > latestS));
+    const recent = status.recent.map((task, index) => [...task, status.recent_workloads[index]]);
+    this.tasks.push(...recent.filter(([timeS]) => timeS > latestS));
     this.tasks = this.tasks.filter(([timeS]) => timeS > this.timeS - WINDOW_S);
     // A restarted controller reports 0 until the UEs next tell it their count.
     if (status.completed >= (this.#progress.at(-1)?.[1] ?? 0)) this.#progress.push([this.timeS, status.completed]);
@@ -47,8 +50,8 @@ export class History {
     return [...this.#events.values()].flatMap((kind) => [...kind.values()]).sort((a, b) => b.time_s - a.time_s);
   }
 
-  get sortedLatenciesMs() {
-    return Float64Array.from(this.tasks, ([, latencyMs]) => latencyMs).sort();
+  tasksOf(workload) {
+    return this.tasks.filter((task) => task[3] === workload);
   }
 
   get tasksPerS() {

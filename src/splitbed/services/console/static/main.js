@@ -19,8 +19,18 @@ let phase = "starting";
 
 async function fetchSetting() {
   const [{ scenario, profile }, builtIn] = await Promise.all([get("api/scenario"), get("console/agents.json")]);
-  const { model, cuts } = JSON.parse(profile);
-  return { scenario, builtIn, model, cuts: cuts.map(({ name }) => name) };
+  const first = JSON.parse(profile);
+  const profiles = [first, ...(first.others ?? [])];
+  const named = Object.entries(scenario.workloads ?? { default: scenario.workload });
+  // As in the status, a lone workload has no name.
+  const workloads = named.map(([name, { deadline_ms }]) => ({
+    name: named.length > 1 ? name : undefined,
+    deadlineMs: deadline_ms,
+  }));
+  // `fixed:CUT` holds for every UE, so only the cuts that all models have are offered.
+  const hasCut = (name) => (each) => each.cuts.some((cut) => cut.name === name);
+  const cuts = first.cuts.map(({ name }) => name).filter((name) => profiles.every(hasCut(name)));
+  return { scenario, builtIn, model: first.model, workloads, cuts };
 }
 
 async function refresh() {
@@ -29,15 +39,14 @@ async function refresh() {
   // Time goes back only when another run has taken this address, as under Compose or Helm.
   if (status.time_s < history.timeS - 1) return location.reload();
   phase = status.phase;
-  const { scenario, cuts } = setting;
   byId("gate").hidden = byId("offline").hidden = true;
   byId("console").hidden = false;
   mapView.update(map, status, history.add(status));
   showHeader(status, setting);
-  showTiles(status, history, scenario.workload.deadline_ms);
+  showTiles(status, history, setting.workloads);
   showMigrations(status, history);
   showEvents(history);
-  drawLatency(history, scenario.workload.deadline_ms, cuts);
+  drawLatency(history, setting);
   for (const form of forms) form.update(status, setting);
 }
 

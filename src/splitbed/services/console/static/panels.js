@@ -1,7 +1,7 @@
 // The parts of the page that only show: header, tiles, migrations and events.
 
 import { byId, clock, count, element, fill, milliseconds, plural, withoutFolders } from "./dom.js";
-import { percentile } from "./history.js";
+import { percentile, sortedLatenciesMs } from "./history.js";
 
 const SHOWN_EVENTS = 100;
 
@@ -9,11 +9,12 @@ function chip(id, text, tone) {
   Object.assign(byId(id), { textContent: text, className: `chip ${tone}` });
 }
 
-export function showHeader(status, { scenario, model }) {
+export function showHeader(status, { scenario, model, workloads }) {
   document.title = `${status.name} · splitbed`;
   Object.assign(byId("name"), { textContent: status.name, title: status.name });
   const ues = scenario.ues.reduce((sum, group) => sum + group.count, 0);
-  const about = [withoutFolders(model), plural(ues, "UE"), plural(scenario.nodes.length, "node")];
+  const computed = workloads.length > 1 ? plural(workloads.length, "workload") : withoutFolders(model);
+  const about = [computed, plural(ues, "UE"), plural(scenario.nodes.length, "node")];
   if (scenario.time_scale !== 1) about.push(`time scale ${scenario.time_scale}`);
   byId("about").textContent = [...about, `${status.runtime} runtime`].join(" · ");
 
@@ -28,16 +29,18 @@ export function showHeader(status, { scenario, model }) {
   fill(byId("warnings"), warnings, (warning) => element("li", {}, warning));
 }
 
-export function showTiles(status, history, deadlineMs) {
-  const sortedMs = history.sortedLatenciesMs;
-  const latency = (part) => {
-    const ms = percentile(sortedMs, part);
+export function showTiles(status, history, workloads) {
+  const latency = ({ name, deadlineMs }, part) => {
+    const ms = percentile(sortedLatenciesMs(history.tasksOf(name)), part);
     return ms === undefined ? ["–", ""] : [milliseconds(ms), "ms", ms > deadlineMs ? "warn" : ""];
   };
   const failedMoves = status.migrations_failed ? `${count(status.migrations_failed)} failed` : "";
+  const latencies =
+    workloads.length > 1
+      ? workloads.map((workload) => [`${workload.name}, median`, ...latency(workload, 0.5)])
+      : [["Median, 1 min", ...latency(workloads[0], 0.5)], ["p95, 1 min", ...latency(workloads[0], 0.95)]];
   const tiles = [
-    ["Median, 1 min", ...latency(0.5)],
-    ["p95, 1 min", ...latency(0.95)],
+    ...latencies,
     ["Throughput", history.tasksPerS?.toFixed(1) ?? "–", "tasks/s"],
     ["Completed", count(status.completed), `${count(status.submitted - status.completed - status.failed)} open`],
     ["Failed", count(status.failed), "", status.failed ? "bad" : ""],
