@@ -31,6 +31,7 @@ _MOST_OUTPUTS, _OUTPUTS_S = 64, 8.0
 # Sweeping these must not measure the app again, or its noise would pass for their effect.
 _LEAVE_OUTPUTS_ALONE = {
     *("arrivals", "rate_hz", "backlog_tasks", "backlog_exact", "deadline_ms", "give_up_s", "queue_limit"),
+    *("curve", "period_s", "bursts", "arrival_trace", "arrival_columns"),
     *("codec", "input_codec", "jpeg_quality", "profile", "device_profile", "backend"),
 }
 

@@ -3,11 +3,12 @@ import math
 import numpy as np
 import pytest
 
+from splitbed.control.network import Conditions
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.traces.read import read_rates
-from splitbed.world.links import LinkRates
 
 MB = 1_000_000
+WAY = "edge", "cloud"
 STEPS = "10 8\n11 0\n12 16\n"
 
 
@@ -16,21 +17,20 @@ def rates_of(scenario_with, write):
     def rates_of(trace=None, **link):
         link |= {"trace": str(write("rates", trace))} if trace else {}
         scenario = scenario_with(links=[{"between": ["edge", "cloud"]} | link])
-        return LinkRates(scenario, load_traces(scenario))
+        return Conditions(scenario, load_traces(scenario))
 
     return rates_of
 
 
 def test_fixed_and_unlimited_links(rates_of):
     fixed, free = rates_of(rate_mbps=8), rates_of()
-    assert (fixed.rate_mbps(0, 5), fixed.next_change_s(0, 5), fixed.finish_s(0, 5, MB)) == (8, math.inf, 6)
-    assert (free.rate_mbps(0, 5), free.finish_s(0, 5, MB)) == (math.inf, 5)
+    assert (fixed.hop(*WAY, 5).rate_mbps, fixed.serialised_s(*WAY, 5, MB)) == (8, 6)
+    assert (free.hop(*WAY, 5).rate_mbps, free.serialised_s(*WAY, 5, MB)) == (math.inf, 5)
 
 
 def test_a_trace_starts_at_its_first_row_and_loops(rates_of):
     rates = rates_of(STEPS)
-    assert [rates.rate_mbps(0, t) for t in (0, 1, 2.5, 3, 301.5)] == [8, 0, 16, 8, 0]
-    assert [rates.next_change_s(0, t) for t in (0, 1, 2.5)] == [1, 2, 3]
+    assert [rates.hop(*WAY, t).rate_mbps for t in (0, 1, 2.5, 3, 301.5)] == [8, 0.01, 16, 8, 0.01]
 
 
 @pytest.mark.parametrize(
@@ -38,21 +38,23 @@ def test_a_trace_starts_at_its_first_row_and_loops(rates_of):
     [(0, 1, 1), (0.5, 1, 2.25), (1.5, 1, 2.5), (1.5, 0, 1.5), (0, 3, 3), (2.5, 301.5, 303.5)],
 )
 def test_a_transfer_waits_out_outages_and_spans_laps(start_s, size_mb, finish_s, rates_of):
-    assert rates_of(STEPS).finish_s(0, start_s, size_mb * MB) == pytest.approx(finish_s)
+    assert rates_of(STEPS).serialised_s(*WAY, start_s, size_mb * MB) == pytest.approx(finish_s)
 
 
-def test_stepping_from_change_to_change_advances_and_agrees_with_finish(rates_of):
+def test_a_transfer_takes_what_the_steps_that_it_spans_carry(rates_of):
     random = np.random.default_rng(1)
-    rows = zip(np.cumsum(random.uniform(0.01, 0.7, 20)), random.choice([0, 1.3, 7.7], 20), strict=True)
-    rates = rates_of("".join(f"{time} {rate}\n" for time, rate in rows))
-    time_s, carried_mbit = 0.3, 0.0
-    for _ in range(2_000):
-        rate, until_s = rates.rate_mbps(0, time_s), rates.next_change_s(0, time_s)
-        assert until_s > time_s and rates.rate_mbps(0, until_s) != rate
+    lasts_s, rates_mbps = random.uniform(0.01, 0.7, 20), random.choice([0, 1.3, 7.7], 20)
+    times_s = np.append(0, np.cumsum(lasts_s[:-1]))
+    rates, lasts_s[-1] = (
+        rates_of("".join(f"{t} {r}\n" for t, r in zip(times_s, rates_mbps, strict=True))),
+        np.median(lasts_s[:-1]),
+    )
+    time_s, carried_mbit = 0.0, 0.0
+    for step_s, rate in zip(np.tile(lasts_s, 100), np.tile(rates_mbps, 100), strict=True):
         if rate:
-            half_way = (carried_mbit + rate * (until_s - time_s) / 2) * MB / 8
-            assert rates.finish_s(0, 0.3, half_way) == pytest.approx((time_s + until_s) / 2)
-        carried_mbit, time_s = carried_mbit + rate * (until_s - time_s), until_s
+            half_way = (carried_mbit + rate * step_s / 2) * MB / 8
+            assert rates.serialised_s(*WAY, 0, half_way) == pytest.approx(time_s + step_s / 2)
+        carried_mbit, time_s = carried_mbit + rate * step_s, time_s + step_s
 
 
 def test_mahimahi_counts_every_packet_of_a_repeated_time(write, rates_of):
@@ -60,7 +62,7 @@ def test_mahimahi_counts_every_packet_of_a_repeated_time(write, rates_of):
     assert (trace.duration_s, trace.mean_mbps) == pytest.approx((0.3, 5 * 0.012 / 0.3))
     assert trace.rates_mbps == pytest.approx([0.48, 0, 0.12])
     steady = rates_of("1\n")
-    assert (steady.rate_mbps(0, 9), steady.next_change_s(0, 9)) == (12, math.inf)
+    assert steady.hop(*WAY, 9).rate_mbps == 12
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def cross(frames, *faults):
     clock, conditions = Clock(1, process.time, process), Conditions(scenario, load_traces(scenario))
     clock.origin_s = 0.0
     conditions.follow(Disruptions(link_faults=list(faults)), 0.0)
-    link = OutLink(*ENDS, far_end := FarEnd(clock), conditions, clock)
+    link = OutLink(*ENDS, far_end := FarEnd(clock), conditions, clock, scenario)
     for number, (at_ms, size, yields) in enumerate(frames):
         data = bytearray(pack(str(number), b"", bytes(size - HEADER_BYTES), yields))
         process.call_later(at_ms / 1e3, link.send, Frame.parse(data))

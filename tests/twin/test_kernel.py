@@ -12,12 +12,12 @@ from splitbed.twin.outcomes import TaskRecords
 from splitbed.twin.overheads import NO_OVERHEADS
 from splitbed.twin.run import simulate
 from splitbed.twin.simulator import Twin
+from splitbed.world.air import Air
 from splitbed.world.coverage import Coverage
 from splitbed.world.cpu import SharedCpu
 from splitbed.world.energy import compute_energy_j
 from splitbed.world.links import LinkQueue
 from splitbed.world.mobility import Motion
-from splitbed.world.radio import Air
 
 seeded = settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 SEEDS = st.integers(0, 2**32)

@@ -9,12 +9,13 @@ from splitbed.control.api import PartitionDecision
 from splitbed.dnn.profiling.profiles import load_profile
 from splitbed.dnn.workload import profile_for
 from splitbed.scenario.load import load_scenario
+from splitbed.scenario.traces import Traces
 from splitbed.twin.moci import paper_figures
 from splitbed.twin.outcomes import take_tasks
 from splitbed.twin.overheads import NO_OVERHEADS, Overheads
 from splitbed.twin.run import simulate
 from splitbed.twin.simulator import Twin
-from splitbed.world.arrivals import arrivals
+from splitbed.world.arrivals import Arrivals
 
 ONE_TASK = {"arrivals": "backlog", "backlog_tasks": 1, "backlog_exact": True}
 
@@ -128,7 +129,9 @@ def test_the_twin_sees_the_arrivals_that_live_ues_do(build, profile, kind):
     for ue in (0, 1):
         own = tasks[tasks.ue == ue]
         own = own.iloc[own.task_id.str.split("-").str[1].astype(int).argsort()]
-        live = list(takewhile(lambda arrival: arrival[0] < 19.95, arrivals(scenario, ue, len(images))))
+        live = list(
+            takewhile(lambda arrival: arrival[0] < 19.95, Arrivals(scenario, Traces()).of_ue(ue, len(images)))
+        )
         assert own.submitted_s.tolist() == pytest.approx([time_s for time_s, _ in live])
         assert own.image.tolist() == [images[index] for _, index in live]
 

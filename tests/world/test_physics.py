@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from splitbed.scenario.model import Scenario
-from splitbed.world.arrivals import arrivals
+from splitbed.scenario.traces import Traces
+from splitbed.world.air import Air
+from splitbed.world.arrivals import Arrivals
 from splitbed.world.coverage import Coverage, starting_cells
 from splitbed.world.cpu import SharedCpu
-from splitbed.world.radio import Air, rate_bps
+from splitbed.world.radio import rate_bps
 
 
 def two_cells(ues=2, **changes):
@@ -130,7 +132,7 @@ def test_a_job_gets_no_more_than_its_share_of_an_idle_cpu():
 
 def times_s(kind, ue=0, seed=1, count=4000):
     scenario = two_cells(seed=seed, workload={"arrivals": kind, "rate_hz": 2})
-    return np.array([time_s for time_s, _ in islice(arrivals(scenario, ue, 4), count)])
+    return np.array([time_s for time_s, _ in islice(Arrivals(scenario, Traces()).of_ue(ue, 4), count)])
 
 
 @pytest.mark.parametrize(("kind", "deviation_s"), [("poisson", 0.5), ("periodic", 0), ("per_slot", 0.447)])

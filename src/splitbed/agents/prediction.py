@@ -79,7 +79,10 @@ class Predictor:
 
     def now(self, observation: PartitionObservation, channel: Ints) -> Prediction:
         """Beside its cell's senders on that channel, and the tasks on its edge node."""
-        sending, own = (observation.bits_left > 0).astype(float), (np.arange(len(channel)), channel)
+        sending, own = (
+            ((observation.bits_left > 0) & (observation.uplink_mbps == 0)).astype(float),
+            (np.arange(len(channel)), channel),
+        )
         received_w = sending * observation.power_w * observation.gain
         interference_w = from_others(observation, received_w, self._radio.channels)[own]
         senders = 1 + from_others(observation, sending, self._radio.channels)[own]
@@ -96,6 +99,8 @@ class Predictor:
         rates_bps = rate_bps(self._radio, np.outer(ues.gain, self._powers_w), interference_w, senders)
         s_per_byte = 8 / np.maximum(rates_bps, MIN_RATE_BPS)
         level = weighted(self._weights, s_per_byte, s_per_byte * self._powers_w).argmin(axis=1)
+        if (measured := ues.uplink_mbps > 0).any():
+            level[measured], s_per_byte[measured, 0] = 0, 8e-6 / ues.uplink_mbps[measured]
         power_w = self._powers_w[level]
         uniform = self._mix.is_uniform
         # Several worlds' UEs may stand one after another.

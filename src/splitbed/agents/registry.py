@@ -42,6 +42,7 @@ BUILT_IN = {
     "cloud": _built_in("offload", "offload:CloudAgent", "The cloud runs the remaining layers (TCC)"),
     "poadq": _built_in("offload", "poadq.agent:PoadqAgent", "A DQN cuts and SORA places", "[:CHECKPOINT]"),
     "exhaustive": _built_in("offload", "poadq.agent:ExhaustiveAgent", "SORA at every cut; the best wins"),
+    "fastest": _built_in("offload", "fastest:FastestAgent", "Least predicted time, on any node or cloud"),
     "ronn": _built_in("offload", "poadq.agent:RonnAgent", "Each task on a random node"),
     "eonn": _built_in("offload", "poadq.agent:EonnAgent", "Tasks spread evenly over the nodes"),
     "onnohc": _built_in("offload", "poadq.agent:OnnohcAgent", "Tasks spread by the nodes' speed"),

@@ -1,10 +1,16 @@
 """Made-up observations that fit a scenario, awkward cases included, to check, time and train agents."""
 
+from dataclasses import replace
+from functools import cached_property
+
 import numpy as np
 
 from splitbed.control.api import MigrationObservation, Observation, OffloadObservation, PartitionObservation
+from splitbed.control.network import Conditions
+from splitbed.control.reach import Reach, way_fields
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.scenario.topology import Topology
+from splitbed.scenario.traces import load_traces
 from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
@@ -26,8 +32,10 @@ class Samples:
             return self._partition()
         if slot == "offload":
             workload = int(self._rng.integers(len(self._mix.names)))
-            return self.batch(
-                self.chain(), int(self._rng.integers(self._profile.last_cuts[workload])), workload
+            first_cut = int(self._rng.integers(self._profile.last_cuts[workload]))
+            batch = self.batch(self.chain(), first_cut, workload)
+            return (
+                self._with_all_in_reach(batch) if len(batch.chain) > 1 or self._rng.random() < 0.5 else batch
             )
         return self._migration()
 
@@ -65,6 +73,24 @@ class Samples:
             relay_s_per_byte=np.where(relayed, 1e-7, 0.0),
             relay_delay_s=np.where(relayed, 0.004, 0.0),
         )
+
+    def _with_all_in_reach(self, batch: OffloadObservation) -> OffloadObservation:
+        scenario, rng = self._scenario, self._rng
+        others = [node for node in self._topology.reachable(batch.chain[0]) if node not in batch.chain]
+        nodes, clouds = (
+            [*batch.chain, *others],
+            {node.name for node in scenario.nodes if node.role == "cloud"},
+        )
+        reach = Reach(
+            cpus=self._mix.shown_cpus(nodes)[batch.workload],
+            busy_tasks=np.append(batch.busy_tasks, rng.poisson(1, len(others))),
+            **way_fields(nodes, clouds.__contains__, self._conditions, self._time_s),
+        )
+        return replace(batch, reach=reach)
+
+    @cached_property
+    def _conditions(self) -> Conditions:
+        return Conditions(self._scenario, load_traces(self._scenario))
 
     def chain(self) -> list[str]:
         edges = self._scenario.edges

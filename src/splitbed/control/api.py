@@ -8,11 +8,12 @@ scenario seconds. Cells are numbered as `Scenario.edges`, cuts as `Profile.cuts`
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from splitbed.control.reach import Reach
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
@@ -35,6 +36,9 @@ class Context:
     @cached_property
     def mix(self) -> Mix:
         return Mix(self.scenario, self.profile)
+
+
+_OF_THE_CHAIN: Any = None
 
 
 def _unknown() -> Ints:
@@ -72,10 +76,17 @@ class PartitionObservation:
     """Default: 0. A UE's cuts are those of its workload's profile."""
     home: Ints = field(default_factory=_unknown)
     """The cell whose node holds the UE's service. Default: the UE's own."""
+    uplink_mbps: Floats = field(default_factory=lambda: np.zeros(0))
+    """The recent rate of a UE whose uplink is measured, and 0 where the radio model gives it.
+
+    Its `gain` is one that gives this rate at full power. Its channel and power make no difference.
+    """
 
     def __post_init__(self) -> None:
         if not self.workload.size:
             vars(self)["workload"] = np.zeros_like(self.cell)
+        if not self.uplink_mbps.size:
+            vars(self)["uplink_mbps"] = np.zeros(self.cell.shape)
         if not self.home.size:
             vars(self)["home"] = np.maximum(self.cell, 0)
 
@@ -109,6 +120,14 @@ class OffloadObservation:
     delay_s: Floats
     workload: int = 0
     """Of all the batch's tasks."""
+    reach: Reach = field(default=_OF_THE_CHAIN, repr=False)
+    """Every node and cloud that the batch may go to. Default: those of the chain."""
+
+    def __post_init__(self) -> None:
+        if self.reach is _OF_THE_CHAIN:
+            vars(self)["reach"] = Reach.of_chain(
+                self.chain, self.has_cloud, self.cpus, self.busy_tasks, self.rate_mbps, self.delay_s
+            )
 
 
 @dataclass(frozen=True)
@@ -119,11 +138,13 @@ class OffloadDecision:
     """
 
     second_cut: int
-    node: Ints | int = 0
-    """A place in the chain, before the cloud: one for all tasks, or one a task."""
+    node: Ints | int | str = 0
+    """A place in the chain or in `reach.nodes`, or a name, but no cloud. One for all tasks, or one a task."""
     share: Floats | float = 1.0
     """Of that node's CPU, in (0, 1]. Shares that add up to more than 1 are scaled down together."""
     cloud_share: Floats | float = 1.0
+    cloud: int | str | None = None
+    """A place in `reach.nodes`, or a name. Default: the chain's cloud."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from splitbed.control.api import (
     PartitionDecision,
     PartitionObservation,
 )
+from splitbed.control.reach import Reach
 from splitbed.scenario.model import Scenario
 from splitbed.world.profile import Profile
 
@@ -108,18 +109,48 @@ def _partition(
 def _offload(observation: OffloadObservation, decision: OffloadDecision, profile: Profile) -> OffloadDecision:
     count, profile = observation.batch_size, profile.workloads[observation.workload]
     second_cut = _index("second_cut", decision.second_cut, observation.first_cut, profile.last)
-    if second_cut != profile.last and not observation.has_cloud:
+    reach, cloud = observation.reach, _cloud(observation, decision.cloud)
+    if second_cut != profile.last and cloud is None:
+        remedy = "name one in `cloud`, or " if reach.is_cloud.any() else ""
         raise BadDecision(
             f"second_cut {second_cut} leaves layers for the cloud, but {observation.chain[0]} reaches none; "
-            f"use the last cut, {profile.last}"
+            f"{remedy}use the last cut, {profile.last}"
         )
-    node = _indices("node", decision.node, count, len(observation.chain) - observation.has_cloud - 1)
+    node = _indices("node", _places("node", decision.node, reach), count, len(reach.nodes) - 1)
+    if clouds := [reach.nodes[place] for place in node.tolist() if reach.is_cloud.item(place)]:
+        raise BadDecision(
+            f"node must be no cloud, as {clouds[0]} is; to run all there, give the first cut as second_cut"
+        )
     share = _amounts("share", decision.share, count, 1.0)
     cloud_share = _amounts("cloud_share", decision.cloud_share, count, 1.0)
     if count > 1:
         share /= np.maximum(np.bincount(node, share), 1.0)[node]
         cloud_share /= max(cloud_share.sum(), 1.0)
-    return OffloadDecision(second_cut, node, share, cloud_share)
+    return OffloadDecision(second_cut, node, share, cloud_share, cloud)
+
+
+def _cloud(observation: OffloadObservation, cloud: object) -> int | None:
+    reach = observation.reach
+    if cloud is None:
+        return len(observation.chain) - 1 if observation.has_cloud else None
+    place = _index("cloud", _places("cloud", cloud, reach), 0, len(reach.nodes) - 1)
+    if not reach.is_cloud[place]:
+        clouds = ", ".join(reach.nodes[other] for other in reach.clouds) or "none"
+        raise BadDecision(f"cloud must be a cloud, and {reach.nodes[place]} is not; in reach: {clouds}")
+    return place
+
+
+def _places(field: str, value: object, reach: Reach) -> object:
+    """Names become places. Anything else is left for the checks of numbers."""
+    if isinstance(value, list | tuple):
+        return [_places(field, each, reach) if isinstance(each, str) else each for each in value]
+    if not isinstance(value, str):
+        return value
+    if value not in reach.nodes:
+        raise BadDecision(
+            f"{field} {reprlib.repr(value)} is not in reach; choose from {reprlib.repr(reach.nodes)}"
+        )
+    return reach.nodes.index(value)
 
 
 def _migration(observation: MigrationObservation, decision: MigrationDecision) -> MigrationDecision:

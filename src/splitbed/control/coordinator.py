@@ -61,7 +61,7 @@ class Coordinator:
         """Bring the coverage up to this time, and return the UEs' positions."""
         plane, positions = self.plane, self.plane.motion.positions(time_s)
         plane.present = plane.motion.present(time_s)
-        plane.coverage.update(positions, plane.present, plane.down_cells())
+        plane.coverage.update(positions, plane.present, plane.down_cells(), time_s)
         return positions
 
     def step_clusters(self, time_s: float, positions: Floats, busy_tasks: Ints) -> list[MigrationObservation]:

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from msgspec import Struct, field
@@ -111,6 +111,9 @@ class Liveness(Generic[ReportT]):
     def is_ready(self, unit: str) -> bool:
         last = self._reports.get(unit)
         return last is not None and last.ready and not self.is_silent(unit)
+
+    def unready_workers(self, nodes: Iterable[str]) -> frozenset[str]:
+        return frozenset(node for node in nodes if not self.is_ready(f"worker-{node}"))
 
     def reports(self, *roles: str) -> list[ReportT]:
         """The last of each unit, or of each with one of these roles."""

@@ -10,10 +10,10 @@ from splitbed.control.disruptions import Disruptions, LinkFault
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.topology import Topology
 from splitbed.scenario.traces.data import Traces
-from splitbed.world.links import LinkRates
+from splitbed.world.links import LinkTraces, set_rate_mbps, tcp_limit_mbps
+from splitbed.world.radio import LEAST_SHOWN_MBPS
+from splitbed.world.steps import Steps
 
-# A trace may stand at zero, and agents divide by the rates that they are shown.
-_LEAST_SHOWN_MBPS = 0.01
 # Nodes hear of a change at slightly different times, so a packet may still meet the routes before it.
 _ROUTES_LINGER_S = 1.0
 
@@ -40,12 +40,12 @@ class Conditions:
     def __init__(self, scenario: Scenario, traces: Traces) -> None:
         self._graph = _Graph((*scenario.nodes, *scenario.links), scenario)
         self._remember_s = scenario.give_up_s + _ROUTES_LINGER_S
-        self.rates = LinkRates(scenario, traces)
-        self.has_traces = any(link.trace for link in scenario.links)
-        self._index = {
-            ends: index
+        self._traces = LinkTraces(traces)
+        self.has_traces = bool(traces.rates or traces.delays)
+        self._ways = {
+            ends: 2 * index + reverse
             for index, link in enumerate(scenario.links)
-            for ends in (link.between, link.between[::-1])
+            for reverse, ends in enumerate((link.between, link.between[::-1]))
         }
         self._links = scenario.links
         self._degraded: dict[int, LinkFault] = {}
@@ -62,7 +62,7 @@ class Conditions:
         if (faults, down) == self._followed:
             return False
         self._followed = list(faults), list(down)
-        self._degraded = {self._index[fault.between]: fault for fault in faults if not fault.cut}
+        self._degraded = {self._ways[fault.between] // 2: fault for fault in faults if not fault.cut}
         self._earlier = [past for past in self._earlier if past[0] > now_s - self._remember_s]
         self._earlier.append((now_s, self.topology))
         self.topology = _topology(self._graph, frozenset(f.between for f in faults if f.cut), frozenset(down))
@@ -74,27 +74,48 @@ class Conditions:
         earlier = (topology for until_s, topology in self._earlier if until_s > time_s - _ROUTES_LINGER_S)
         return (*earlier, self.topology)
 
-    def steady_rate_mbps(self, a: str, b: str) -> float | None:
-        """None if the link follows a trace or is not limited."""
-        index = self._index[a, b]
-        fault = self._degraded.get(index)
-        return (fault and fault.rate_mbps) or self._links[index].rate_mbps
+    def way(self, a: str, b: str) -> int:
+        return self._ways[a, b]
 
-    def delay_s(self, a: str, b: str) -> float:
-        index = self._index[a, b]
+    def steady_rate_mbps(self, a: str, b: str) -> float | None:
+        """As set. None if this way follows a trace or is not limited."""
+        way = self._ways[a, b]
+        fault = self._degraded.get(way // 2)
+        return (fault and fault.rate_mbps) or set_rate_mbps(self._links[way // 2], way)
+
+    def is_traced(self, a: str, b: str) -> bool:
+        way = self._ways[a, b]
+        return way in self._traces.rates_mbps or way // 2 in self._traces.delays_s
+
+    def delay_s(self, a: str, b: str, time_s: float | None = None) -> float:
+        """Before jitter and loss. Without a time, a trace's mean."""
+        index = self._ways[a, b] // 2
         fault = self._degraded.get(index)
         if fault is not None and fault.delay_ms is not None:
             return fault.delay_ms / 1e3
-        return self._links[index].delay_ms / 1e3
+        trace = self._traces.delays_s.get(index)
+        traced_s = 0.0 if trace is None else trace.mean if time_s is None else trace.at(time_s)
+        return self._links[index].delay_ms / 1e3 + traced_s
+
+    def limit_mbps(self, a: str, b: str) -> float:
+        """The steady rate, or what loss leaves of it. A trace may allow less."""
+        loss = self._links[self._ways[a, b] // 2].loss_percent / 100
+        rate_mbps = self.steady_rate_mbps(a, b) or math.inf
+        return min(rate_mbps, tcp_limit_mbps(self.delay_s(a, b), loss)) if loss else rate_mbps
 
     def serialised_s(self, a: str, b: str, start_s: float, size_bytes: float) -> float:
-        if rate_mbps := self.steady_rate_mbps(a, b):
-            return start_s + size_bytes * 8e-6 / rate_mbps
-        return self.rates.finish_s(self._index[a, b], start_s, size_bytes)
+        sent_s = start_s + size_bytes * 8e-6 / self.limit_mbps(a, b)
+        trace = self._rate_trace(a, b)
+        return max(sent_s, trace.finish_s(start_s, size_bytes * 8e-6)) if trace else sent_s
 
     def hop(self, a: str, b: str, time_s: float) -> Hop:
-        rate_mbps = self.steady_rate_mbps(a, b) or self.rates.rate_mbps(self._index[a, b], time_s)
-        return Hop(max(rate_mbps, _LEAST_SHOWN_MBPS), self.delay_s(a, b))
+        trace = self._rate_trace(a, b)
+        rate_mbps = min(self.limit_mbps(a, b), trace.at(time_s) if trace else math.inf)
+        return Hop(max(rate_mbps, LEAST_SHOWN_MBPS), self.delay_s(a, b, time_s))
+
+    def _rate_trace(self, a: str, b: str) -> Steps | None:
+        trace = self._traces.rates_mbps.get(self._ways[a, b])
+        return None if trace is None or self.steady_rate_mbps(a, b) else trace
 
     def hops(self, path: list[str], time_s: float) -> list[Hop]:
         return [self.hop(a, b, time_s) for a, b in pairwise(path)]

@@ -1,17 +1,22 @@
 """What the partition and offload agents are shown. The cluster protocol builds the migration agent's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitbed.control.api import Floats, Ints, OffloadObservation, PartitionObservation
 from splitbed.control.network import Conditions
+from splitbed.control.reach import Reach, fixed, way_fields
 from splitbed.scenario.model import Scenario
+from splitbed.scenario.traces.data import Traces
 from splitbed.world.coverage import Coverage
 from splitbed.world.mix import Mix
+from splitbed.world.radio import gain_for, traced_uplinks
 
+# Working out every path for every task would cost more than the task.
+_TRACES_HOLD_S = 0.02
 _UNREACHABLE_DELAY_S = 10.0
 """What an agent is shown for a service that its UE's cell cannot reach."""
 
@@ -24,8 +29,20 @@ def heard_cell(coverage: Coverage, cell: Ints) -> tuple[Floats, Floats]:
     return coverage.distance_m.take(heard), coverage.gain.take(heard)
 
 
+class _Offer(NamedTuple):
+    """What an edge node's batches are shown, for as long as the network stays as it is."""
+
+    chain: tuple[str, ...]
+    rate_mbps: Floats
+    delay_s: Floats
+    numbers: Ints
+    cpus: Floats
+    ways: dict[str, Any]
+
+
 class Observer:
-    def __init__(self, scenario: Scenario, mix: Mix, conditions: Conditions) -> None:
+    def __init__(self, scenario: Scenario, mix: Mix, traces: Traces, conditions: Conditions) -> None:
+        self._radio, self._uplinks = scenario.radio, traced_uplinks(scenario, traces)
         self._mix, self._conditions = mix, conditions
         self._cells = [edge.name for edge in scenario.edges]
         self._cell_cpus = mix.shown_cpus(self._cells)
@@ -34,12 +51,13 @@ class Observer:
         # By a UE's cell and its service's: seconds a byte, and delay. NaN until asked for.
         # The last row serves the -1 of a UE without a cell.
         self._relays = np.zeros((2, len(self._cells) + 1, len(self._cells)))
-        self._chains: dict[str, list[str]] = {}
-        self._paths: dict[tuple[str, ...], tuple[Floats, Floats, Floats]] = {}
+        self._numbers = {node.name: number for number, node in enumerate(scenario.nodes)}
+        self._offers: dict[tuple[str, frozenset[str]], _Offer] = {}
+        self._refreshed_s = 0.0
 
     def partition(self, ues: Mapping[str, Any], home: Ints, busy_tasks: Ints) -> PartitionObservation:
         """`ues` has the fields that UEs know themselves. `busy_tasks` is at each UE's `home` cell."""
-        self._refresh()
+        self._refresh(float(np.max(ues["time_s"])) if self._conditions.has_traces else 0.0)
         cell = ues["cell"]
         pairs, table = cell * len(self._cells) + home, self._relays.reshape(2, -1)
         relays = table.take(pairs, axis=1)
@@ -50,7 +68,7 @@ class Observer:
         cpus, workload = np.empty(cell.shape), np.empty_like(home)
         cpus[:], workload[:] = self._mix.ue_cpus, self._mix.of_ue
         return PartitionObservation(
-            **ues,
+            **self._with_uplinks(ues),
             cpus=cpus,
             workload=workload,
             home=home.copy(),
@@ -60,6 +78,19 @@ class Observer:
             relay_delay_s=relays[1],
         )
 
+    def _with_uplinks(self, ues: Mapping[str, Any]) -> Mapping[str, Any]:
+        if not (self._uplinks or "uplink_mbps" in ues):
+            return ues
+        mbps = np.array(ues.get("uplink_mbps", np.zeros(ues["cell"].shape)))
+        for row, time_s in zip(np.atleast_2d(mbps), np.atleast_1d(ues["time_s"]).tolist(), strict=True):
+            for ue, uplink in self._uplinks.items():
+                row[ue] = uplink.recent_mbps(time_s, self._radio.frame_s)
+        return {
+            **ues,
+            "uplink_mbps": mbps,
+            "gain": np.where(mbps > 0, gain_for(self._radio, mbps), ues["gain"]),
+        }
+
     def offload(
         self,
         node: str,
@@ -67,39 +98,51 @@ class Observer:
         first_cut: int,
         batch_size: int,
         time_s: float,
-        is_ready: Callable[[str], bool],
-        busy_tasks: Callable[[str], int],
+        unready: frozenset[str],
+        busy_tasks: Ints,
     ) -> OffloadObservation:
-        """The chain ends before the first node whose worker is not ready."""
-        self._refresh()
-        if node not in self._chains:
-            self._chains[node] = self._conditions.topology.chain(node)[1:]
-        chain = (node, *takewhile(lambda other: is_ready(f"worker-{other}"), self._chains[node]))
-        if chain not in self._paths:
-            rate_mbps, delay_s = np.array(self._conditions.hops(list(chain), time_s)).reshape(-1, 2).T
-            self._paths[chain] = self._mix.shown_cpus(chain), rate_mbps, delay_s
-        cpus, rate_mbps, delay_s = self._paths[chain]
+        """`unready` are the nodes whose workers are not, and `busy_tasks` is by node of the scenario."""
+        self._refresh(time_s)
+        if (offer := self._offers.get((node, unready))) is None:
+            offer = self._offers[node, unready] = self._offer(node, unready, time_s)
+        cpus, busy_tasks, length = offer.cpus[workload], busy_tasks[offer.numbers], len(offer.chain)
         return OffloadObservation(
             time_s=time_s,
             first_cut=first_cut,
             batch_size=batch_size,
-            chain=chain,
-            has_cloud=chain[-1] in self._clouds,
-            cpus=cpus[workload].copy(),
-            busy_tasks=np.array([busy_tasks(name) for name in chain]),
-            rate_mbps=rate_mbps.copy(),
-            delay_s=delay_s.copy(),
+            chain=offer.chain,
+            has_cloud=offer.chain[-1] in self._clouds,
+            cpus=cpus[:length].copy(),
+            busy_tasks=busy_tasks[:length].copy(),
+            rate_mbps=offer.rate_mbps.copy(),
+            delay_s=offer.delay_s.copy(),
             workload=workload,
+            reach=Reach(cpus=cpus, busy_tasks=busy_tasks, **offer.ways),
         )
 
-    def _refresh(self) -> None:
+    def _offer(self, node: str, unready: frozenset[str], time_s: float) -> _Offer:
+        """The chain ends before the first node whose worker is not ready."""
         conditions = self._conditions
-        if self._version != conditions.version:
-            self._chains.clear()
-        if self._version != conditions.version or conditions.has_traces:
-            self._version = conditions.version
+        chain = (node, *takewhile(lambda other: other not in unready, conditions.topology.chain(node)[1:]))
+        others = conditions.topology.reachable(node)
+        nodes = [*chain, *(other for other in others if other not in chain and other not in unready)]
+        rate_mbps, delay_s = np.array(conditions.hops(list(chain), time_s)).reshape(-1, 2).T
+        return _Offer(
+            chain,
+            rate_mbps,
+            delay_s,
+            np.array([self._numbers[name] for name in nodes]),
+            fixed(self._mix.shown_cpus(nodes)),
+            way_fields(nodes, self._clouds.__contains__, conditions, time_s),
+        )
+
+    def _refresh(self, time_s: float) -> None:
+        conditions = self._conditions
+        stale = conditions.has_traces and not 0 <= time_s - self._refreshed_s < _TRACES_HOLD_S
+        if stale or self._version != conditions.version:
+            self._version, self._refreshed_s = conditions.version, time_s
             self._relays[:, :-1] = np.nan
-            self._paths.clear()
+            self._offers.clear()
 
     def _relay(self, cell: int, home: int, time_s: float) -> tuple[float, float]:
         path = self._conditions.topology.path(self._cells[cell], self._cells[home])

@@ -15,9 +15,17 @@ from splitbed.scenario.topology import Topology
 
 
 def could_have_lost(
-    loss: Loss, sent_s: float, cell: str, owners: Sequence[Owner], conditions: Conditions
+    loss: Loss,
+    sent_s: float,
+    cell: str,
+    owners: Sequence[Owner],
+    detour: Collection[str],
+    conditions: Conditions,
 ) -> bool:
-    """The cell's rule, for an attempt sent through `cell`. `owners` are its UE's since then, in order."""
+    """The cell's rule, for an attempt sent through `cell`. `owners` are its UE's since then, in order.
+
+    `detour` has the nodes off the chain that its worker has given it to.
+    """
     if loss.time_s <= sent_s:
         return False
     owner = owners[-1]
@@ -25,10 +33,16 @@ def could_have_lost(
         return False
     if any(loss.part == owner.service for owner in owners):
         return True
-    # The cell does not know the offload decision, so any node that was on offer may have got the task.
+    # The cell does not know the offload decision, so any node of the chain may have got the task.
     topologies = conditions.topologies_since(sent_s)
     workers = frozenset(node for t in topologies for owner in owners for node in t.chain(owner.node))
+    workers = workers.union(detour)
     return loss.part in _exposure(topologies, workers | {cell}, workers)
+
+
+def detour_of(node: str, workers: Iterable[str], conditions: Conditions) -> list[str]:
+    chain = conditions.topology.chain(node)
+    return [worker for worker in workers if worker not in chain]
 
 
 def lost_beyond_worker(

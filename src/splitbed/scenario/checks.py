@@ -93,6 +93,16 @@ def check_workloads(document: Document, scenario: Scenario) -> None:
         if workload.arrivals == "per_slot" and workload.rate_hz > most_hz:
             message = f"per_slot arrivals allow one task a slot; give at most {most_hz:g}, or use poisson"
             document.report((*key, "rate_hz"), message)
+        if workload.arrival_trace and (workload.varies or workload.arrivals not in ("poisson", "external")):
+            document.report(
+                (*key, "arrival_trace"), "its times are played as they are; remove arrivals, curve and bursts"
+            )
+        elif workload.varies and workload.arrivals in ("per_slot", "backlog"):
+            document.report(
+                (*key, "arrivals"), f"{workload.arrivals} has no rate to vary; use poisson or periodic"
+            )
+        if workload.arrival_columns and not workload.arrival_trace:
+            document.report((*key, "arrival_columns"), "goes only with arrival_trace; remove it")
         if workload.synthetic and scenario.service.has_app:
             document.report((*key, "synthetic"), "these tasks have no output for an app; name a model")
     if document.has_problem_in("workloads"):

@@ -10,9 +10,10 @@ from pydantic import BaseModel
 from splitbed.errors import InputError
 from splitbed.scenario.checks import Network, check_fault, check_network, check_ues, check_workloads
 from splitbed.scenario.document import Document, Key, dotted, read_document, scalar, to_yaml
-from splitbed.scenario.keys import closest
+from splitbed.scenario.graphs import expand_graph
+from splitbed.scenario.keys import closest, suggest
 from splitbed.scenario.layout import expand
-from splitbed.scenario.model import FORMAT_VERSION, Scenario, ScenarioFile, UeGroup
+from splitbed.scenario.model import FORMAT_VERSION, Node, Scenario, ScenarioFile, UeGroup, WrittenUeGroup
 from splitbed.scenario.paths import from_working_directory, map_paths, with_tildes
 from splitbed.scenario.traces.read import read_tracks
 from splitbed.scenario.validate import salvage
@@ -156,23 +157,54 @@ def _no_room(holder: Any, part: str | int) -> str | None:
 def _resolve(document: Document, written: ScenarioFile) -> Scenario:
     """Expand the shorthands, and check what spans several keys."""
     values = {name: getattr(written, name) for name in Scenario.model_fields}
-    network = Network(all_nodes_known=document.data.get("stations") is None)
-    if written.stations:
+    network = Network()
+    unread = {key for key in ("stations", "topology") if document.data.get(key) is not None}
+    if written.topology:
         try:
-            nodes, links, values["origin_deg"] = expand(written.stations, written.origin_deg)
+            nodes, links, values["origin_deg"] = expand_graph(written.topology, written.origin_deg)
             values |= {"nodes": nodes + written.nodes, "links": written.links + links}
             network.add(nodes, links)
-            network.all_nodes_known = True
+            unread.remove("topology")
+        except InputError as error:
+            for problem in error.problems:
+                document.report(("topology", "file"), problem)
+    if written.stations:
+        try:
+            nodes, links, values["origin_deg"] = expand(written.stations, values["origin_deg"])
+            if twice := sorted(network.roles.keys() & {node.name for node in nodes}):
+                raise InputError(f"the topology has {twice[0]} too; set another prefix")
+            values |= {"nodes": nodes + values["nodes"], "links": values["links"] + links}
+            network.add(nodes, links)
+            unread.remove("stations")
         except InputError as error:
             document.report(("stations", "file") if written.stations.file else ("stations",), str(error))
-    values["ues"] = [_counted(document, index, group) for index, group in enumerate(written.ues)]
+    network.all_nodes_known = not unread
+    values["ues"] = [
+        _counted(document, index, _placed(document, index, group, values["nodes"]))
+        for index, group in enumerate(written.ues)
+    ]
     scenario = Scenario.model_construct(**values)
     if not document.has_problem_in("ues"):
         network.ue_count = scenario.ue_count
     check_network(document, network, written.stations.backhaul.to if written.stations else None)
-    check_ues(document, scenario, network_is_sound=not document.has_problem_in("nodes", "stations"))
+    check_ues(
+        document, scenario, network_is_sound=not document.has_problem_in("nodes", "stations", "topology")
+    )
     check_workloads(document, scenario)
     return scenario
+
+
+def _placed(document: Document, index: int, written: WrittenUeGroup, nodes: list[Node]) -> UeGroup:
+    values = {name: getattr(written, name) for name in UeGroup.model_fields}
+    if written.near and written.position_m:
+        sites_m = {node.name: node.position_m for node in nodes if node.role == "edge"}
+        if site_m := sites_m.get(written.near):
+            values["position_m"] = site_m[0] + written.position_m[0], site_m[1] + written.position_m[1]
+        elif sites_m:
+            document.report(
+                ("ues", index, "near"), f"{written.near!r} is no edge node; {suggest(written.near, sites_m)}"
+            )
+    return UeGroup.model_construct(written.model_fields_set - {"near"}, **values)
 
 
 def _counted(document: Document, index: int, group: UeGroup) -> UeGroup:

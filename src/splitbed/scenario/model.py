@@ -15,6 +15,7 @@ from pydantic import (
 from splitbed.scenario.base import FilePath, Name, NonNegative, Point, Positive, Section
 from splitbed.scenario.clustering import Clustering
 from splitbed.scenario.formats import Columns, FormatName
+from splitbed.scenario.graph_file import TopologyFile
 from splitbed.scenario.mobility import Mobility, Platoons
 from splitbed.scenario.radio import Radio
 from splitbed.scenario.specs import AgentSpec, AppSpec
@@ -74,15 +75,34 @@ class Link(Section):
     """With trace: the standard data set that the file comes from."""
     columns: Columns | None = None
     """With trace: what a table's columns mean, by position (time,_,rate) or by name (rate_kbps=UL)."""
+    reverse_rate_mbps: Annotated[float, Field(ge=0.01, le=100_000)] | None = None
+    """From the second node to the first, if that differs."""
+    reverse_trace: FilePath | None = None
+    """The same from a file, read with `format` and `reverse_columns`."""
+    reverse_columns: Columns | None = None
     delay_ms: Annotated[float, Field(ge=0, le=10_000)] = 0.0
-    """One way."""
+    """One way. Routes go by this."""
+    delay_trace: FilePath | None = None
+    """A table of time and delay, or of time and round trip. It loops, and adds to delay_ms."""
+    delay_columns: Columns | None = None
+    jitter_ms: Annotated[float, Field(ge=0, le=10_000)] = 0.0
+    """The standard deviation of each frame's delay, which is then lognormal."""
+    loss_percent: Annotated[float, Field(ge=0, le=50)] = 0.0
+    """Of TCP's segments. Each is sent again, so loss costs time and rate but never a task."""
 
     @model_validator(mode="after")
     def _one_rate(self) -> Self:
         if self.rate_mbps is not None and self.trace is not None:
             raise ValueError("give rate_mbps or trace, not both")
-        if self.trace is None and (self.format or self.columns):
+        if self.reverse_rate_mbps is not None and self.reverse_trace is not None:
+            raise ValueError("give reverse_rate_mbps or reverse_trace, not both")
+        if self.trace is None and (self.columns or (self.format and not self.reverse_trace)):
             raise ValueError("format and columns go only with trace; remove them")
+        for key in ("reverse", "delay"):
+            if getattr(self, f"{key}_columns") and not getattr(self, f"{key}_trace"):
+                raise ValueError(f"{key}_columns goes only with {key}_trace; remove it")
+        if self.jitter_ms and not (self.delay_ms or self.delay_trace):
+            raise ValueError("jitter_ms spreads a delay about its mean; give delay_ms too")
         return self
 
 
@@ -100,6 +120,13 @@ class UeGroup(Section):
     """Drawn while computing, for the energy model."""
     position_m: Point | None = None
     mobility: Mobility | None = None
+    uplink_trace: FilePath | None = None
+    """A measured rate, as for a link, in place of the radio model. Each UE has it to itself."""
+    format: FormatName | None = None
+    columns: Columns | None = None
+    """With uplink_trace, as with a link's trace."""
+    uplink_stagger_s: NonNegative = 0.0
+    """Each UE starts this much further into the trace than the one before it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -110,6 +137,11 @@ class UeGroup(Section):
     def _one_place(self) -> Self:
         if (self.position_m is None) == (self.mobility is None):
             raise ValueError("give position_m or mobility, and only one of them")
+        if self.uplink_trace is None and (self.format or self.columns or self.uplink_stagger_s):
+            raise ValueError(
+                "format, columns and uplink_stagger_s go only with uplink_trace; for a mobility trace, "
+                "put format and columns under mobility"
+            )
         return self
 
 
@@ -294,8 +326,24 @@ class Scenario(Section):
         return sorted(set(xs)), sorted(set(ys))
 
 
+class WrittenUeGroup(UeGroup):
+    near: str | None = None
+    """An edge node. The UEs stand 50 m east of it, or `position_m` from it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _beside_it(cls, data: Any) -> Any:
+        if not (isinstance(data, dict) and data.get("near")):
+            return data
+        if data.get("mobility"):
+            raise ValueError("near goes only with UEs that stand still; remove it or mobility")
+        return {"position_m": (50, 0)} | data
+
+
 class ScenarioFile(Scenario):
     """A splitbed scenario: the network, its users, their workload and the agents that steer them."""
 
     nodes: Annotated[list[Node], Field(max_length=MAX_NODES)] = Field(default_factory=list)
     stations: Stations | None = None
+    topology: TopologyFile | None = None
+    ues: Annotated[list[WrittenUeGroup], Field(min_length=1)]  # type: ignore[assignment]

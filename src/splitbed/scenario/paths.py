@@ -11,44 +11,48 @@ from splitbed.scenario.base import FilePath, parts
 from splitbed.scenario.document import MAX_DEPTH, Key
 from splitbed.scenario.keys import annotation_at, section_in
 from splitbed.scenario.model import SLOTS, Agents, Scenario, ScenarioFile, Service
+from splitbed.scenario.radio import Radio
 from splitbed.scenario.specs import Rewrite, map_spec, without_home
 from splitbed.scenario.workload import Workload
 
 _Section = TypeVar("_Section", bound=BaseModel)
 
 _PATH = TypeAdapter(FilePath)
-_RESOLVING_SECTIONS = Workload, Agents, Service
+_RESOLVING_SECTIONS = Workload, Agents, Service, Radio
 
 
 def map_paths(scenario: Scenario, fn: Rewrite) -> Scenario:
-    """Rewrite every file that the scenario refers to outside its workloads."""
-    links = [
-        link.model_copy(update={"trace": fn(link.trace)}) if link.trace else link for link in scenario.links
-    ]
+    """Rewrite every file that the scenario refers to but for its workloads' models and inputs."""
+    links = [_with_files(link, fn, "trace", "reverse_trace", "delay_trace") for link in scenario.links]
     ues = []
     for group in scenario.ues:
         if group.mobility and group.mobility.trace:
             mobility = group.mobility.model_copy(update={"trace": fn(group.mobility.trace)})
             group = group.model_copy(update={"mobility": mobility})
-        ues.append(_with_files(group, fn, "device_profile"))
+        ues.append(_with_files(group, fn, "device_profile", "uplink_trace"))
     nodes = [_with_files(node, fn, "device_profile") for node in scenario.nodes]
-    service = _with_files(scenario.service, fn, "profile")
-    if service.app:
-        service = service.model_copy(update={"app": map_spec(service.app, fn, Path.is_absolute)})
-    specs: dict[str, str] = {
-        slot: map_spec(getattr(scenario.agents, slot), fn, Path.is_absolute) for slot in SLOTS
+    changed = {
+        "nodes": nodes,
+        "links": links,
+        "ues": ues,
+        "service": _with_files(scenario.service, fn, "profile", "app"),
+        "radio": _with_files(scenario.radio, fn, "path_loss"),
+        "agents": _with_files(scenario.agents, fn, *SLOTS),
     }
-    agents = scenario.agents.model_copy(update=specs)
-    changed = {"nodes": nodes, "links": links, "ues": ues, "service": service, "agents": agents}
-    return scenario.model_copy(update=changed)
+    workloads = [_with_files(each, fn, "arrival_trace") for each in scenario.named_workloads.values()]
+    return scenario.model_copy(update=changed).with_workloads(workloads)
 
 
-def _with_files(section: _Section, fn: Rewrite, key: str) -> _Section:
-    """The key holds a file, files by name, or nothing."""
-    if not (files := getattr(section, key)):
-        return section
-    mapped = {name: fn(path) for name, path in files.items()} if isinstance(files, dict) else fn(files)
-    return section.model_copy(update={key: mapped})
+def _with_files(section: _Section, fn: Rewrite, *keys: str) -> _Section:
+    """Each key holds a file, files by name, a plug-in's spec, or nothing."""
+
+    def mapped(files: Any) -> Any:
+        if isinstance(files, dict):
+            return {name: fn(path) for name, path in files.items()}
+        return map_spec(files, fn, Path.is_absolute) if isinstance(files, str) else fn(files)
+
+    changed = {key: mapped(files) for key in keys if (files := getattr(section, key))}
+    return section.model_copy(update=changed) if changed else section
 
 
 def with_tildes(scenario: Scenario) -> Scenario:

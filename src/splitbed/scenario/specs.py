@@ -54,5 +54,12 @@ def _in_a_file(spec: str) -> str:
     return spec
 
 
+def _a_function(spec: str) -> str:
+    if not re.fullmatch(r"[^:]+\.py:\w+", spec):
+        raise ValueError("give file.py:function")
+    return spec
+
+
 AgentSpec = Annotated[str, AfterValidator(_resolve)]
 AppSpec = Annotated[AgentSpec, AfterValidator(_in_a_file)]
+FunctionSpec = Annotated[AgentSpec, AfterValidator(_a_function)]

@@ -36,6 +36,10 @@ class Topology:
         """The nodes from source to target, both included, or None if there is no way."""
         return self._from(source)[1].get(target)
 
+    def reachable(self, source: str) -> list[str]:
+        """Nearest first, itself included."""
+        return list(self._from(source)[0])
+
     def link(self, a: str, b: str) -> Link:
         return self._links[frozenset((a, b))]
 

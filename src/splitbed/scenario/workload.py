@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from splitbed.scenario.base import FilePath, Fraction, Positive, Section, beside_file
+from splitbed.scenario.demand import Burst, Curve
+from splitbed.scenario.formats import Columns
 
 BUILTIN_CODECS = ("raw", "int8", "int4")
 SHIPPED_CODEC = "learned"
@@ -41,7 +43,7 @@ def split_factory(model: str) -> tuple[Path, str] | None:
 
 
 class SyntheticTasks(Section):
-    """Tasks given as bits and cycles, for the twin only. A node's or a UE's `cpus` then means GHz."""
+    """Tasks given as bits and cycles. A node's or a UE's `cpus` then means GHz."""
 
     size_mbit: tuple[Positive, Positive] = (0.5, 2.0)
     """Uniform between the two."""
@@ -105,6 +107,14 @@ class Workload(Section):
     """`backlog` queues every task at the start; `external` waits for Locust."""
     rate_hz: Annotated[float, Field(gt=0, le=1000)] = 1.0
     """Tasks a second from each UE."""
+    curve: Curve = "steady"
+    """Multiplies rate_hz over each period: a shape of Locust's, or equally long steps such as 24 hours."""
+    period_s: Annotated[float, Field(ge=1)] | None = None
+    """Of the curve. Default: duration_s."""
+    bursts: Annotated[list[Burst], Field(max_length=100)] = Field(default_factory=list)
+    arrival_trace: FilePath | None = None
+    """A table of the times at which tasks arrived, in place of arrivals, rate_hz and the keys above."""
+    arrival_columns: Columns | None = None
     backlog_tasks: Annotated[int, Field(ge=1, le=100_000)] = 200
     """Mean number of tasks a UE starts with under `backlog` arrivals."""
     backlog_exact: bool = False
@@ -158,6 +168,10 @@ class Workload(Section):
     @property
     def height_and_width(self) -> tuple[int, int] | None:
         return (self.input_size, self.input_size) if isinstance(self.input_size, int) else self.input_size
+
+    @property
+    def varies(self) -> bool:
+        return self.curve != "steady" or bool(self.bursts)
 
     @property
     def sent_jpeg_quality(self) -> int | None:

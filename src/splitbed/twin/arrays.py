@@ -1,46 +1,52 @@
 """Lays a scenario out in the kernel's arrays."""
 
-import math
+from collections import defaultdict
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from splitbed.control.network import Conditions
 from splitbed.dnn.workload import run_items
 from splitbed.scenario.model import Scenario
-from splitbed.scenario.topology import Topology
+from splitbed.scenario.traces.data import Traces
 from splitbed.twin.apps import app_profiles
 from splitbed.twin.kernel import state
 from splitbed.twin.overheads import Overheads
 from splitbed.twin.routes import next_links
-from splitbed.world.arrivals import KINDS
+from splitbed.world.arrivals import KINDS, rate_factors
 from splitbed.world.mix import Mix
 from splitbed.world.profile import MOST_SIZE_RATIOS, Profile
-from splitbed.world.radio import noise_w_per_hz
+from splitbed.world.radio import noise_w_per_hz, traced_uplinks
+from splitbed.world.steps import Steps
 
 # Room for the ended tasks, beyond the most that can end at once.
 _ENDED_BATCH = 1024
 
 
-def blank_world(scenario: Scenario, mix: Mix, overheads: Overheads, topology: Topology) -> state.World:
+def blank_world(
+    scenario: Scenario, mix: Mix, traces: Traces, overheads: Overheads, conditions: Conditions
+) -> state.World:
     """One world before its UEs are placed, with no room for tasks yet and no axis of worlds."""
     control, cut_rows = _control(scenario, overheads), _CutRows()
     cell_nodes = np.array([n for n, node in enumerate(scenario.nodes) if node.role == "edge"])
+    ues = _ues(scenario, mix, overheads, cut_rows)
     return state.World(
         control=control,
-        ues=_ues(scenario, mix, overheads, cut_rows),
+        ues=ues,
         tasks=np.zeros(0, state.TASK),
         ended=np.zeros(0, state.TASK),
         nodes=_nodes(scenario, mix, cut_rows),
-        links=_links(scenario),
+        links=_links(scenario, conditions),
         lines=np.zeros(control["asked_line"] + 1, state.LINE),
         heap=np.zeros(0, state.TIMER),
         places=np.zeros(0, np.int64),
         gain=np.zeros((scenario.ue_count, len(cell_nodes))),
         heard_w=np.zeros((scenario.radio.channels, len(cell_nodes))),
         cuts=cut_rows.table(),
-        routes=next_links(scenario, topology),
+        routes=next_links(scenario, conditions.topology),
         cell_nodes=cell_nodes,
+        series=_series(scenario, mix, traces, ues),
     )
 
 
@@ -86,6 +92,7 @@ def _control(scenario: Scenario, overheads: Overheads) -> Any:
         duration_s=scenario.duration_s,
         shared_radio=shared,
         channels=radio.channels,
+        max_power_w=radio.max_power_w,
         bandwidth_hz=radio.bandwidth_mhz * 1e6,
         noise_w=radio.noise_w,
         noise_w_per_hz=noise_w_per_hz(radio),
@@ -178,7 +185,17 @@ class _CutRows:
         return np.concatenate(self._tables, dtype=state.CUT)
 
 
-def _links(scenario: Scenario) -> Any:
+def link_settings(scenario: Scenario, conditions: Conditions) -> dict[str, list[Any]]:
+    """The fields of each way that faults can change."""
+    ways = [ends for link in scenario.links for ends in (link.between, link.between[::-1])]
+    return {
+        "traced": [conditions.is_traced(*ends) for ends in ways],
+        "rate_bps": [conditions.limit_mbps(*ends) * 1e6 for ends in ways],
+        "delay_s": [conditions.delay_s(*ends) for ends in ways],
+    }
+
+
+def _links(scenario: Scenario, conditions: Conditions) -> Any:
     number = {node.name: index for index, node in enumerate(scenario.nodes)}
     links = scenario.links
     return _filled(
@@ -186,10 +203,36 @@ def _links(scenario: Scenario) -> Any:
         2 * len(links),
         to=[number[end] for link in links for end in reversed(link.between)],
         up=True,
-        traced=np.repeat([link.trace is not None for link in links], 2),
-        rate_bps=np.repeat([(link.rate_mbps or math.inf) * 1e6 for link in links], 2),
-        delay_s=np.repeat([link.delay_ms / 1e3 for link in links], 2),
+        jitter_s=np.repeat([link.jitter_ms / 1e3 for link in links], 2),
+        loss=np.repeat([link.loss_percent / 100 for link in links], 2),
+        **link_settings(scenario, conditions),
     )
+
+
+def _series(scenario: Scenario, mix: Mix, traces: Traces, ues: Any) -> Any:
+    """Also notes in each UE where its parts are."""
+    parts, size = [np.zeros(0)], 0
+
+    def add(name: str, whose: Any, *arrays: Any) -> None:
+        nonlocal size
+        ues[f"{name}_0"][whose], ues[f"{name}_n"][whose] = size, len(arrays[0])
+        parts.extend(arrays)
+        size += sum(map(len, arrays))
+
+    sharers: dict[Steps, list[int]] = defaultdict(list)
+    for ue, uplink in traced_uplinks(scenario, traces).items():
+        sharers[uplink.mbps].append(ue)
+        ues["uplink_ahead_s"][ue] = uplink.ahead_s
+    for mbps, whose in sharers.items():
+        add("uplink", whose, mbps.edges_s, mbps.totals * 1e6)
+    for number, workload in enumerate(mix.workloads):
+        if factors := rate_factors(workload, scenario.duration_s):
+            add("curve", mix.of_ue == number, factors.edges_s, factors.totals)
+            ues["arrival_limit"][mix.of_ue == number] = -1 if factors.mean else 0
+    for ue, times_s in traces.arrivals_s.items():
+        add("recorded", ue, times_s)
+        ues["arrival_limit"][ue] = len(times_s)
+    return np.concatenate(parts)
 
 
 def _cuts(profile: Profile) -> Any:

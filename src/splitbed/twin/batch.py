@@ -73,7 +73,7 @@ class PartitionBatch:
         self._scenario, self._profile = scenario, profile
         self._traces = load_traces(scenario)
         self._engine = Worlds(scenario, profile, self._traces, overheads, worlds, free_server=free_server)
-        self._observer = Observer(scenario, self._engine.mix, self._engine.conditions)
+        self._observer = Observer(scenario, self._engine.mix, self._traces, self._engine.conditions)
         self._rng = np.random.default_rng(seed)
         self._max_frames = max_frames or int(np.ceil(scenario.duration_s / scenario.radio.frame_s))
         self._layouts: list[tuple[Coverage, Bools]] = []

@@ -8,7 +8,7 @@ from splitbed.control.disruptions import BROKER, Loss
 from splitbed.control.migration.holds import Holds
 from splitbed.control.ownership import Owner
 from splitbed.control.plane import ControlPlane
-from splitbed.control.retries import could_have_lost
+from splitbed.control.retries import could_have_lost, detour_of
 from splitbed.twin.kernel import state
 from splitbed.twin.timeline import Timeline
 from splitbed.twin.units import Units
@@ -58,8 +58,14 @@ class Cells:
                 tasks[name].item(index) for name in ("ue", "sent_s", "cell", "step", "at")
             )
             owners = owners_since(ue, sent_s)
+            workers = (
+                (tasks[name].item(index) for name in ("node", "cloud")) if tasks["node"][index] >= 0 else ()
+            )
+            named = [plane.scenario.nodes[worker].name for worker in workers]
+            detour = detour_of(plane.scenario.nodes[tasks["home"][index]].name, named, plane.conditions)
             if not any(
-                could_have_lost(each, sent_s, plane.cells[cell], owners, plane.conditions) for each in losses
+                could_have_lost(each, sent_s, plane.cells[cell], owners, detour, plane.conditions)
+                for each in losses
             ):
                 continue
             home = self._worlds.ues["home"].item(0, ue)

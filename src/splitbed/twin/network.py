@@ -1,12 +1,12 @@
 """Keeps the kernel's nodes and links as faults have left them, and sends migrations' messages over them."""
 
-import math
 from collections import deque
 from collections.abc import Callable
 from itertools import count
 
 from splitbed.control.disruptions import link_name
 from splitbed.control.plane import ControlPlane
+from splitbed.twin.arrays import link_settings
 from splitbed.twin.kernel import state
 from splitbed.twin.routes import next_links
 from splitbed.twin.units import UP, Units
@@ -65,12 +65,8 @@ class Network:
             nodes["health"][0, number] = units[f"net-{name}"].health
             nodes["worker"][0, number] = units[f"worker-{name}"].health
         cut = {link_name(*fault.between) for fault in disruptions.link_faults if fault.cut}
-        for index, link in enumerate(plane.scenario.links):
-            both_ways = 0, slice(2 * index, 2 * index + 2)
-            rate_mbps = conditions.steady_rate_mbps(*link.between)
-            links["up"][both_ways] = link_name(*link.between) not in cut
-            links["traced"][both_ways] = link.trace is not None and rate_mbps is None
-            links["rate_bps"][both_ways] = (rate_mbps or math.inf) * 1e6
-            links["delay_s"][both_ways] = conditions.delay_s(*link.between)
+        links["up"][0] = [link_name(*link.between) not in cut for link in plane.scenario.links for _ in "ab"]
+        for field, values in link_settings(plane.scenario, conditions).items():
+            links[field][0] = values
         worlds.control["broker_up"][0] = units["redis"].health == UP
         worlds.order(0, state.REFIT | state.RELEASE)

@@ -63,7 +63,7 @@ class Twin:
         self._plane, self._timeline, self._controller = testbed.plane, testbed.timeline, testbed.controller
         self.protocol, self.ended_migrations = self._plane.protocol, testbed.ended_migrations
         self.deciders = Deciders(testbed, profile, made)
-        self._observer = Observer(scenario, self.engine.mix, self._plane.conditions)
+        self._observer = Observer(scenario, self.engine.mix, traces, self._plane.conditions)
         moving = any(group.mobility and not group.mobility.scatter for group in scenario.ues)
         self._tick_s = scenario.clustering.slot_s if moving or scenario.faults else math.inf
         self._position_due_s = 0.0 if logged else math.inf
@@ -216,8 +216,8 @@ class Twin:
             tasks["cut"].item(0, first_task),
             len(batch),
             self.now_s,
-            self._plane.liveness.is_ready,
-            self._busy_tasks_at,
+            self._plane.liveness.unready_workers(network.names) if self.scenario.faults else frozenset(),
+            self._busy_tasks,
         )
         if self.scenario.faults:
             absence = self.deciders.absence("offload")
@@ -225,16 +225,16 @@ class Twin:
                 absence[1] / self.scenario.time_scale if absence else 0
             )
         decision: Any = yield "offload", observation
-        chain = [network.number[name] for name in observation.chain]
+        names = observation.reach.nodes
         for task, node, share, cloud_share in zip(
             batch, decision.node.tolist(), decision.share.tolist(), decision.cloud_share.tolist(), strict=True
         ):
-            tasks["second_cut"][0, task], tasks["cloud"][0, task] = decision.second_cut, chain[-1]
-            tasks["node"][0, task], tasks["share"][0, task] = chain[node], share
+            tasks["second_cut"][0, task], tasks["cloud"][0, task] = (
+                decision.second_cut,
+                network.number[names[decision.cloud or 0]],
+            )
+            tasks["node"][0, task], tasks["share"][0, task] = network.number[names[node]], share
             tasks["cloud_share"][0, task] = cloud_share
-
-    def _busy_tasks_at(self, node: str) -> int:
-        return self._busy_tasks.item(self.testbed.network.number[node])
 
     def log_nodes(self) -> None:
         """Their use since the last call."""

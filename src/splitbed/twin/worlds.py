@@ -26,7 +26,7 @@ from splitbed.world.profile import Profile
 Which = int | slice
 """One world, or several."""
 
-_OWN_ARRAYS = state.World._fields[:-3]
+_OWN_ARRAYS = state.World._fields[:-4]
 _OBSERVED = "cell compute_power_w queued_tasks compute_left_s bits_left cut channel power_w".split()  # noqa: SIM905
 # Python compares and combines its own integers ten times as quickly as numpy's.
 _NEEDS_ROOM, _NEEDS_FLUSH, _NEEDS_TRACE = map(int, (state.NEEDS_ROOM, state.NEEDS_FLUSH, state.NEEDS_TRACE))
@@ -92,7 +92,7 @@ class Worlds:
         self._scenario, self.mix = scenario, Mix(scenario, profile)
         self._backlog = np.array([kind == "backlog" for kind in scenario.of_each_ue("arrivals")])
         self.conditions = Conditions(scenario, traces)
-        blank = blank_world(scenario, self.mix, overheads, self.conditions.topology)
+        blank = blank_world(scenario, self.mix, traces, overheads, self.conditions)
         for name, value in switches.items():
             blank.control[name] = value
         stacked = {name: np.repeat(getattr(blank, name)[None], count, axis=0) for name in _OWN_ARRAYS}
@@ -111,6 +111,7 @@ class Worlds:
             (rows := getattr(self.worlds, name).view(np.uint8).reshape(count, -1), rows[0].copy())
             for name in ("control", "ues", "nodes", "links", "lines")
         ]
+        self._has_random_links = any(link.jitter_ms or link.loss_percent for link in scenario.links)
         self._ue_numbers = np.arange(scenario.ue_count)
         self._distance_m, self._gain = np.zeros((2, count, scenario.ue_count))
         self._ended: deque[Any] = deque()
@@ -121,11 +122,13 @@ class Worlds:
             rows[world] = fresh
         self.worlds.places[world] = 0
         self.ues["key"][world] = draws.ue_keys(seed, self._ue_numbers)
+        if self._has_random_links:
+            self.links["key"][world] = draws.way_keys(seed, np.arange(2 * len(self._scenario.links)))
         self.ues["home"][world] = self.worlds.cell_nodes[home_cells]
         if self._backlog.any():
-            self.ues["arrival_limit"][world] = np.where(
-                self._backlog, backlog_sizes(self._scenario, seed), -1
-            )
+            self.ues["arrival_limit"][world, self._backlog] = backlog_sizes(self._scenario, seed)[
+                self._backlog
+            ]
 
     def order(self, which: Which, orders: Any) -> None:
         self.control["orders"][which] |= orders
@@ -139,7 +142,10 @@ class Worlds:
         """`cell` is the coverage's, less the UEs that are disconnected."""
         self.worlds.gain[world] = coverage.gain
         self.ues["cell"][world], self.ues["present"][world] = cell, present
-        self.ues["heard_cell"][world] = coverage.cell
+        self.ues["heard_cell"][world], self.ues["silent_until_s"][world] = (
+            coverage.cell,
+            coverage.silent_until_s,
+        )
         self._distance_m[world], self._gain[world] = heard_cell(coverage, cell)
         self.order(world, state.RETUNE)
 
@@ -186,7 +192,9 @@ class Worlds:
     def _time_crossing(self, world: int) -> None:
         task, sent_s = self.worlds.tasks[world, self.control["subject"][world]], self.control["sent_s"]
         size_bytes = task["bytes"] + self.control["header_bytes"][world]
-        sent_s[world] = self.conditions.rates.finish_s(task["link"] // 2, sent_s[world], size_bytes)
+        a, b = self._scenario.links[task["link"] // 2].between[:: -1 if task["link"] % 2 else 1]
+        sent_s[world] = self.conditions.serialised_s(a, b, sent_s[world], size_bytes)
+        self.links["delay_s"][world, task["link"]] = self.conditions.delay_s(a, b, sent_s[world])
 
     def _flush(self) -> None:
         self._ended.append(self.worlds.ended[0, : self.control["ended"][0]].view(np.uint8).copy())

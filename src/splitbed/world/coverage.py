@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from splitbed.scenario.model import Scenario
+from splitbed.scenario.path_loss import load_path_loss
 from splitbed.world import draws
 
 # The shadowing map is a square of this many knots a side, and repeats beyond it.
@@ -79,6 +80,9 @@ class Coverage:
         shape = (scenario.ue_count, len(self._sites))
         self.cell: NDArray[np.int64] = np.full(scenario.ue_count, -1)
         """The strongest cell in range, give or take the hysteresis. -1 for none, and for an absent UE."""
+        self.silent_until_s = np.zeros(scenario.ue_count)
+        """The end of each UE's last handover, during which its radio carries nothing."""
+        self._path_loss = self._radio.path_loss and load_path_loss(self._radio.path_loss)
         self.distance_m = np.full(shape, np.inf)
         self.gain = np.zeros(shape)
         self.signal_dbm = np.full(shape, -np.inf)
@@ -90,11 +94,15 @@ class Coverage:
         positions: NDArray[np.float64],
         present: NDArray[np.bool_],
         down_cells: Collection[int] | None = None,
+        time_s: float = 0.0,
     ) -> None:
         """`down_cells` holds the numbers of the cells whose node is dead."""
         radio = self._radio
         self.distance_m = _distances_m(positions, self._sites)
-        gain_db = path_gain_db(self.distance_m, radio.loss_at_1m_db, radio.path_loss_exponent)
+        if self._path_loss:
+            gain_db = -self._path_loss(np.maximum(self.distance_m, MIN_DISTANCE_M), positions, self._sites)
+        else:
+            gain_db = path_gain_db(self.distance_m, radio.loss_at_1m_db, radio.path_loss_exponent)
         if self._shadowing:
             gain_db += self._shadowing.at(positions)
         self.gain = np.exp(gain_db * (np.log(10) / 10))
@@ -106,7 +114,10 @@ class Coverage:
         appeal_db = np.where(self.in_range, gain_db, -np.inf)
         appeal_db[self._ues, self.cell] += radio.hysteresis_db * (self.cell >= 0)
         best = appeal_db.argmax(axis=1)
-        self.cell = np.where(self.in_range[self._ues, best], best, -1)
+        before, self.cell = self.cell, np.where(self.in_range[self._ues, best], best, -1)
+        if radio.handover_ms:
+            changed = (before != self.cell) & (before >= 0) & (self.cell >= 0)
+            self.silent_until_s = np.where(changed, time_s + radio.handover_ms / 1e3, self.silent_until_s)
 
 
 def starting_cells(scenario: Scenario, positions: NDArray[np.float64]) -> NDArray[np.int64]:

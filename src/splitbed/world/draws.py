@@ -9,6 +9,7 @@ import numpy as np
 
 GAP, IMAGE, SIZE, DEADLINE, BACKLOG, SHADOWING, REPORTS = range(7)
 _STREAMS = 8
+_MORE_THAN_UES = 2**32
 
 
 def mix(bits: Any) -> Any:
@@ -22,6 +23,11 @@ def mix(bits: Any) -> Any:
 def ue_keys(seed: int, ues: Any) -> Any:
     """The key of each UE in an array."""
     return mix(mix(np.array([seed], np.uint64)) + np.uint64(ues))
+
+
+def way_keys(seed: int, ways: Any) -> Any:
+    """The key of each direction of a link in an array."""
+    return ue_keys(seed, ways + _MORE_THAN_UES)
 
 
 def uniform(key: Any, stream: int, count: Any) -> Any:

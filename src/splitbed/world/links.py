@@ -1,100 +1,75 @@
-"""The rate of each link over time, and the order in which frames get their turn on it."""
+"""Each link's rate and delay over time, what jitter and loss add, and the order of frames on it.
+
+A way is one direction of a link: 2i is link i as written, and 2i + 1 its reverse.
+"""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
+from itertools import count
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from splitbed.scenario.model import Scenario
-from splitbed.scenario.traces.data import RateTrace, Traces
+from splitbed.scenario.model import Link
+from splitbed.scenario.traces.data import Traces
+from splitbed.world import draws
+from splitbed.world.steps import Steps
 
 FrameT = TypeVar("FrameT")
 
 HEADER_BYTES = 200
 """What a link counts for each frame beside its payload. Real headers are near this, but vary with names."""
+SEGMENT_BYTES = 1448
+DRAWS_A_FRAME = 4
 
-# A time this close before a change counts as after it, so stepping from change to change always advances.
-_SNAP_S = 1e-7
-
-
-class _Steady:
-    def __init__(self, rate_mbps: float) -> None:
-        self._rate_mbps = rate_mbps
-
-    def rate_mbps(self, time_s: float) -> float:
-        return self._rate_mbps
-
-    def next_change_s(self, time_s: float) -> float:
-        return math.inf
-
-    def finish_s(self, start_s: float, megabits: float) -> float:
-        return start_s + megabits / self._rate_mbps
+_LEAST_PROBE_S = 0.01
+_BLOCK = 256
 
 
-class _Looping:
-    def __init__(self, trace: RateTrace) -> None:
-        self._edges_s: list[float] = trace.edges_s.tolist()
-        self._rates_mbps: list[float] = trace.rates_mbps.tolist()
-        self._carried_mbit: list[float] = [
-            0.0,
-            *np.cumsum(np.diff(trace.edges_s) * trace.rates_mbps).tolist(),
-        ]
-        self._period_s = trace.duration_s
-
-    def _locate(self, time_s: float) -> tuple[float, int]:
-        """When the current lap began, and the step within it."""
-        laps, within_s = divmod(max(time_s, 0.0) + _SNAP_S, self._period_s)
-        return laps * self._period_s, bisect_right(self._edges_s, within_s) - 1
-
-    def rate_mbps(self, time_s: float) -> float:
-        return self._rates_mbps[self._locate(time_s)[1]]
-
-    def next_change_s(self, time_s: float) -> float:
-        lap_s, step = self._locate(time_s)
-        if step + 1 == len(self._rates_mbps) and self._rates_mbps[0] == self._rates_mbps[-1]:
-            return lap_s + self._period_s + self._edges_s[1]
-        return lap_s + self._edges_s[step + 1]
-
-    def finish_s(self, start_s: float, megabits: float) -> float:
-        if megabits <= 0:
-            return start_s
-        lap_s, step = self._locate(start_s)
-        before = self._rates_mbps[step] * max(start_s - lap_s - self._edges_s[step], 0.0)
-        laps, rest = divmod(self._carried_mbit[step] + before + megabits, self._carried_mbit[-1])
-        if rest == 0:
-            laps, rest = laps - 1, self._carried_mbit[-1]
-        step = bisect_left(self._carried_mbit, rest) - 1
-        within_s = self._edges_s[step] + (rest - self._carried_mbit[step]) / self._rates_mbps[step]
-        return max(start_s, lap_s + laps * self._period_s + within_s)
+def set_rate_mbps(link: Link, way: int) -> float | None:
+    """None if that way follows a trace or is not limited."""
+    own = way % 2 and (link.reverse_rate_mbps or link.reverse_trace)
+    return link.reverse_rate_mbps if own else link.rate_mbps
 
 
-def _follow(trace: RateTrace) -> _Steady | _Looping:
-    return _Looping(trace) if len(trace.rates_mbps) > 1 else _Steady(float(trace.rates_mbps[0]))
+def tcp_limit_mbps(delay_s: float, loss: float) -> float:
+    """What one connection reaches under random loss (Mathis, Semke, Mahdavi and Ott, 1997)."""
+    return SEGMENT_BYTES * 8e-6 / (2 * delay_s) * math.sqrt(1.5 / loss) if delay_s and loss else math.inf
 
 
-class LinkRates:
-    """Rates in each direction, by the link's place in `scenario.links`. Traces loop."""
+def flight_s(delay_s: float, jitter_s: float, loss: float, size_bytes: float, uniforms: Any) -> float:
+    """From a frame's last bit entering its link until all of it has arrived. The twin compiles this.
 
-    def __init__(self, scenario: Scenario, traces: Traces) -> None:
-        self._links = [
-            _follow(traces.rates[index]) if link.trace else _Steady(link.rate_mbps or math.inf)
-            for index, link in enumerate(scenario.links)
-        ]
+    With jitter the delay is lognormal. A lost segment is sent again one round trip later, when those behind
+    it show the gap. None follows a frame's last, which waits two round trips for a probe (RFC 8985).
+    """
+    took_s = delay_s
+    if jitter_s and delay_s:
+        variance = math.log1p((jitter_s / delay_s) ** 2)
+        normal = math.sqrt(-2 * math.log(uniforms[0])) * math.cos(2 * math.pi * uniforms[1])
+        took_s *= math.exp(math.sqrt(variance) * normal - variance / 2)
+    if loss:
+        has_gap = uniforms[2] > (1 - loss) ** (math.ceil(size_bytes / SEGMENT_BYTES) - 1)
+        probes = math.floor(math.log(uniforms[3]) / math.log(loss))
+        took_s += max(has_gap * 2 * delay_s, probes * max(4 * delay_s, _LEAST_PROBE_S))
+    return took_s
 
-    def rate_mbps(self, link_index: int, time_s: float) -> float:
-        """Infinite on an unlimited link. A trace may give 0."""
-        return self._links[link_index].rate_mbps(time_s)
 
-    def next_change_s(self, link_index: int, time_s: float) -> float:
-        """The first later time with another rate, or infinity."""
-        return self._links[link_index].next_change_s(time_s)
+def frame_draws(seed: int, way: int) -> Iterator[list[float]]:
+    """The `uniforms` of each frame on a way, in turn."""
+    key = draws.way_keys(seed, np.array([way]))
+    for first in count(0, _BLOCK):
+        numbers = np.arange(first, first + _BLOCK)
+        yield from np.transpose([draws.uniform(key, n, numbers) for n in range(DRAWS_A_FRAME)]).tolist()
 
-    def finish_s(self, link_index: int, start_s: float, size_bytes: float) -> float:
-        """When a transfer that has the link to itself has been serialised. Delay is not included."""
-        return self._links[link_index].finish_s(start_s, size_bytes * 8e-6)
+
+class LinkTraces:
+    """Rates by way, and delays by link, of those that follow a trace."""
+
+    def __init__(self, traces: Traces) -> None:
+        self.rates_mbps = {way: Steps(each.edges_s, each.rates_mbps) for way, each in traces.rates.items()}
+        self.delays_s = {index: Steps(*series) for index, series in traces.delays.items()}
 
 
 class LinkQueue(Generic[FrameT]):

@@ -21,7 +21,10 @@ def write_bundle(prepared: Prepared, folder: Path, mounted_at: Path | None = Non
     ]
     if mounted_at is not None:
         workloads = [relocate_workload(workload, folder, mounted_at) for workload in workloads]
-        scenario = map_paths(scenario, lambda path: mounted_at / _copy_in(path, folder))
+        scenario = map_paths(
+            scenario.with_workloads(workloads), lambda path: mounted_at / _copy_in(path, folder)
+        )
+        workloads = list(scenario.named_workloads.values())
     (folder / SCENARIO_FILE).write_text(scenario.with_workloads(workloads).model_dump_json(), "utf-8")
     (folder / PROFILE_FILE).write_text(prepared.profile.to_json(), "utf-8")
     for path in (folder, *folder.rglob("*")):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +45,8 @@ _MEANINGS: dict[str, tuple[dict[str, float], list[str]]] = {
     ),
     "bytes": (_MEGABITS, ["[kmg]?bytes|bits"]),
     "duration": (_SECONDS, ["duration"]),
+    "delay": (_SECONDS, ["delay|owd|oneway(delay|latency)?"]),
+    "rtt": (_SECONDS, ["rtt|ping|roundtrip(time|delay)?"]),
 }
 _ENTRY = re.compile(
     r"((?P<meaning>[^=]+)=)?\s*(?P<heading>.*?)\s*((?P<sign>[*/])\s*(?P<by>\d*\.?\d+(e-?\d\d?)?))?"
@@ -59,6 +62,7 @@ class Column:
     name: str
     scale: float
     """Turns its unit into seconds, metres, degrees, Mbit or Mbit/s."""
+    has_unit: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +97,7 @@ class Layout:
             word, scale = _unit(name, meaning)
             for pattern, group in zip(patterns, groups, strict=True):
                 if re.fullmatch(pattern, word if heading is None else self._key(name)):
-                    group.append(Column(index, name, given_scale or scale or 1))
+                    group.append(Column(index, name, given_scale or scale or 1, bool(given_scale or scale)))
         return list(filter(None, groups))
 
     def find(self, meaning: str) -> Column | None:
@@ -183,7 +187,16 @@ def _parse(path: Path, columns: str) -> tuple[list[str], Given]:
     return headings, given
 
 
-def find_layout(path: Path, name: str | None, columns: str | None) -> Layout | None:
+def _has_places_or_rates(layout: Layout) -> object:
+    return layout.coordinates or layout.rate
+
+
+def find_layout(
+    path: Path,
+    name: str | None,
+    columns: str | None,
+    suffices: Callable[[Layout], object] = _has_places_or_rates,
+) -> Layout | None:
     """None if nothing tells the columns apart."""
     text = "".join(head(path))
     named = [known for key, known in FORMATS.items() if key == name]
@@ -206,7 +219,7 @@ def find_layout(path: Path, name: str | None, columns: str | None) -> Layout | N
         ):
             return False
         found = Layout(Table(path, "", 0, cells, True, cells, ""), known, given)
-        if not (found.coordinates or found.rate):
+        if not suffices(found):
             return False
         may_be_a_title = " ".join(cells) in text and not own
         return not may_be_a_title or 2 * sum(map(bool, map(found.candidates, _MEANINGS))) >= len(cells)

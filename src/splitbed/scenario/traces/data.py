@@ -80,4 +80,10 @@ class Traces:
     journeys: dict[int, list[Journey]] = field(default_factory=dict)
     """By the index of the UE group, one for each of its UEs."""
     rates: dict[int, RateTrace] = field(default_factory=dict)
-    """By the index of the link."""
+    """By way: twice the index of the link, and 1 more for its reverse."""
+    delays: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
+    """By the index of the link: the edges of its steps, and the seconds in each."""
+    uplinks: dict[int, RateTrace] = field(default_factory=dict)
+    """By the index of the UE group."""
+    arrivals_s: dict[int, Floats] = field(default_factory=dict)
+    """By UE."""

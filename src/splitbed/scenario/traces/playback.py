@@ -1,7 +1,8 @@
 """Fits a scenario's trace files to its plane, its clock and its UEs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -10,27 +11,59 @@ import numpy as np
 
 from splitbed.errors import InputError
 from splitbed.scenario.base import Point
+from splitbed.scenario.checks import workload_key
 from splitbed.scenario.document import Key, dotted
 from splitbed.scenario.mobility import Mobility
 from splitbed.scenario.model import Scenario
+from splitbed.scenario.path_loss import load_path_loss
 from splitbed.scenario.source import problem
 from splitbed.scenario.traces.columns import advice
 from splitbed.scenario.traces.data import Journey, Traces, Track, TrackFile
 from splitbed.scenario.traces.geo import check_reach, project, steps_m
-from splitbed.scenario.traces.read import read_rates, read_tracks
+from splitbed.scenario.traces.read import read_rates, read_tracks, read_uplink
+from splitbed.scenario.traces.series import read_arrivals, read_delays
 
 
 def load_traces(scenario: Scenario, where: Callable[[Key], str] = dotted) -> Traces:
     """Read every trace, or raise InputError with the problems of all of them."""
-    traces, problems, origin = Traces(), [], scenario.origin_deg
-    for index, link in enumerate(scenario.links):
+    traces, problems, origin = Traces(), list[str](), scenario.origin_deg
+
+    @contextmanager
+    def reading(*key: str | int) -> Iterator[None]:
         try:
-            if link.trace:
-                traces.rates[index] = read_rates(link.trace, link.format, link.columns)
+            yield
         except InputError as error:
-            problems.append(f"{where(('links', index, 'trace'))}: {error}")
+            problems.append(f"{where(key)}: {error}")
+
+    for index, link in enumerate(scenario.links):
+        if link.trace:
+            with reading("links", index, "trace"):
+                traces.rates[2 * index] = read_rates(link.trace, link.format, link.columns)
+                if link.reverse_rate_mbps is None:
+                    traces.rates[2 * index + 1] = traces.rates[2 * index]
+        if link.reverse_trace:
+            with reading("links", index, "reverse_trace"):
+                traces.rates[2 * index + 1] = read_rates(
+                    link.reverse_trace, link.format, link.reverse_columns
+                )
+        if link.delay_trace:
+            with reading("links", index, "delay_trace"):
+                traces.delays[index] = read_delays(link.delay_trace, link.delay_columns)
+    for number, (name, workload) in enumerate(scenario.named_workloads.items()):
+        if workload.arrival_trace:
+            with reading(*workload_key(scenario, name), "arrival_trace"):
+                of_ue = np.repeat(scenario.workloads_of_groups, [group.count for group in scenario.ues])
+                ues = np.flatnonzero(of_ue == number).tolist()
+                dealt = read_arrivals(workload.arrival_trace, workload.arrival_columns, len(ues))
+                traces.arrivals_s.update(zip(ues, dealt, strict=True))
+    if scenario.radio.path_loss:
+        with reading("radio", "path_loss"):
+            _try_path_loss(scenario, scenario.radio.path_loss)
     for index, group in enumerate(scenario.ues):
-        try:
+        if group.uplink_trace:
+            with reading("ues", index, "uplink_trace"):
+                traces.uplinks[index] = read_uplink(group.uplink_trace, group.format, group.columns)
+        with reading("ues", index, "mobility", "trace"):
             if group.mobility and (path := group.mobility.trace):
                 found = read_tracks(
                     path, group.mobility.format, group.mobility.columns, group.mobility.standing
@@ -42,11 +75,15 @@ def load_traces(scenario: Scenario, where: Callable[[Key], str] = dotted) -> Tra
                 journeys = _journeys(path, found, tracks, group.mobility)
                 _check_overlap(path, journeys)
                 traces.journeys[index] = journeys
-        except InputError as error:
-            problems.append(f"{where(('ues', index, 'mobility', 'trace'))}: {error}")
     if problems:
         raise InputError(*problems)
     return traces
+
+
+def _try_path_loss(scenario: Scenario, spec: str) -> None:
+    sites_m = np.array([edge.position_m for edge in scenario.edges] or [(0.0, 0.0)])
+    ues_m = sites_m[0] + np.outer([1, 10, 100, 1000], [1, 0])
+    load_path_loss(spec)(np.maximum(np.linalg.norm(ues_m[:, None] - sites_m, axis=2), 1), ues_m, sites_m)
 
 
 def start_of(track: Track) -> Point:

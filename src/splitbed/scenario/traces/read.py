@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from splitbed.errors import InputError
+from splitbed.scenario.formats import FORMATS
 from splitbed.scenario.source import head, problem, shown
 from splitbed.scenario.tables import is_number, open_table, split
 from splitbed.scenario.traces.columns import (
@@ -58,6 +59,14 @@ def read_rates(path: Path, format: str | None = None, columns: str | None = None
         remedy = f"name its column and unit, as with {advice('rate_kbps=NAME')}"
         raise problem(path, 1, f"holds positions, but no rate over time is known in it; {remedy}")
     return found
+
+
+def read_uplink(path: Path, format: str | None = None, columns: str | None = None) -> RateTrace:
+    """A phone's log has both directions, and a link reads its downlink."""
+    found = open_trace(path, format, columns)
+    if isinstance(found, Layout) and found.format is FORMATS["g-nettrack"] and not columns:
+        columns = "rate=UL_bitrate"
+    return read_rates(path, format, columns)
 
 
 def read_sites(path: Path, format: str | None = None, columns: str | None = None) -> Sites:

@@ -57,7 +57,7 @@ class AgentHost(Unit):
                 if ask.request and took_s < self._timeout_s:
                     worker, number = ask.request
                     self.bus.send(
-                        worker, OffloadAnswer(number, plans_of(outcome, ask.fields["chain"]), took_s)
+                        worker, OffloadAnswer(number, plans_of(outcome, ask.fields["reach"]["nodes"]), took_s)
                     )
                 self.bus.send(CONTROLLER, Answer(ask.question, vars(outcome)))
             watchdog.cancel()

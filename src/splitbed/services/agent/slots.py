@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from splitbed.control import api
+from splitbed.control.reach import Reach
 from splitbed.scenario.model import Slot
 from splitbed.services.transport.packets import Plan
 
@@ -15,19 +16,24 @@ _TYPES: dict[Slot, tuple[Any, Any]] = {
 
 
 def observation_from(slot: Slot, fields: dict[str, Any]) -> api.Observation:
-    return _TYPES[slot][0](
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    )
+    return _TYPES[slot][0](**{name: _restored(value) for name, value in fields.items()})
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Reach(**{name: _restored(part) for name, part in value.items()})
+    return tuple(map(_restored, value)) if isinstance(value, list) else value
 
 
 def decision_from(slot: Slot, fields: dict[str, Any]) -> api.Decision:
     return _TYPES[slot][1](**fields)
 
 
-def plans_of(decision: Any, chain: Sequence[str]) -> list[Plan]:
+def plans_of(decision: Any, nodes: Sequence[str]) -> list[Plan]:
     """Each task's part of a checked offload decision."""
     tasks = zip(decision.node.tolist(), decision.share.tolist(), decision.cloud_share.tolist(), strict=True)
-    return [Plan(decision.second_cut, chain[node], share, chain[-1], cloud) for node, share, cloud in tasks]
+    cloud = nodes[decision.cloud or 0]
+    return [Plan(decision.second_cut, nodes[node], share, cloud, there) for node, share, there in tasks]
 
 
 def agent_key(slot: Slot) -> str:

@@ -38,7 +38,7 @@ _ENDED = Counter("splitbed_migrations", "Migrations that ended", ("source", "tar
 
 class LiveDriver:
     def __init__(self, unit: Unit, traces: Traces, saved: Saved, run_state: RunState) -> None:
-        self.unit, self.saved, self.store = unit, saved, unit.store
+        self.unit, self.traces, self.saved, self.store = unit, traces, saved, unit.store
         self.now_s, self.real_s = unit.clock.now_s, unit.clock.real_s
         self.run_state = unit.run_state = run_state
         run_state.disruptions = saved.control.disruptions

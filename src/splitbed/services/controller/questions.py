@@ -13,7 +13,10 @@ from splitbed.services.transport.messages import EMULATOR, OffloadAnswer, Offloa
 class Questions:
     def __init__(self, driver: LiveDriver, agents: Agents) -> None:
         self._driver, self._plane, self._agents, self._bus = driver, driver.plane, agents, driver.unit.bus
-        self._observer = Observer(self._plane.scenario, self._plane.mix, self._plane.conditions)
+        self._observer = Observer(
+            self._plane.scenario, self._plane.mix, driver.traces, self._plane.conditions
+        )
+        self._nodes = [node.name for node in self._plane.scenario.nodes]
         self._disconnected = self._plane.protocol.disconnected(driver.now_s())
 
     def partition(self, report: UeReport) -> None:
@@ -35,14 +38,14 @@ class Questions:
             request.first_cut,
             request.batch_size,
             driver.now_s(),
-            driver.liveness.is_ready,
-            driver.busy_tasks,
+            driver.liveness.unready_workers(self._nodes),
+            np.array([driver.busy_tasks(node) for node in self._nodes]),
         )
         self._agents.decide("offload", seen, (request.worker, request.number)).add_done_callback(
             lambda decided: self._bus.send(
                 request.worker,
                 OffloadAnswer(
-                    request.number, plans_of(decided.result(), seen.chain), driver.real_s() - asked_s
+                    request.number, plans_of(decided.result(), seen.reach.nodes), driver.real_s() - asked_s
                 ),
             )
         )

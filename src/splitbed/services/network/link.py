@@ -6,10 +6,11 @@ from functools import partial
 from prometheus_client import Counter, Gauge
 
 from splitbed.control.network import Conditions
+from splitbed.scenario.model import Scenario
 from splitbed.services.base.clock import Alarm, Clock
 from splitbed.services.transport.dialer import Dialer
 from splitbed.services.transport.wire import MAX_BACKLOG_BYTES, Frame
-from splitbed.world.links import HEADER_BYTES, LinkQueue
+from splitbed.world.links import HEADER_BYTES, LinkQueue, flight_s, frame_draws
 
 _ENDS = ("source", "target")
 _SENT = Counter("splitbed_link_bytes", "Bytes that crossed the link", _ENDS)
@@ -22,7 +23,13 @@ class OutLink:
     """Holds each frame for the link's delay, and for as much of its rate as the kernel does not enforce."""
 
     def __init__(
-        self, source: str, target: str, dialer: Dialer, conditions: Conditions, clock: Clock
+        self,
+        source: str,
+        target: str,
+        dialer: Dialer,
+        conditions: Conditions,
+        clock: Clock,
+        scenario: Scenario,
     ) -> None:
         self.dialer = dialer
         self.kernel_burst_bytes: int | None = None
@@ -33,6 +40,10 @@ class OutLink:
         self._queue: LinkQueue[Frame] = LinkQueue(self._serialised_s)
         self._crossing: deque[tuple[float, bytearray]] = deque()
         self._held_bytes = 0
+        link = scenario.links[conditions.way(source, target) // 2]
+        self._jitter_s, self._loss = link.jitter_ms / 1e3, link.loss_percent / 100
+        self._draws = frame_draws(scenario.seed, conditions.way(source, target))
+        self._last_arrival_s = 0.0
         self._sent, self._dropped = _SENT.labels(*self._ends), _DROPPED.labels(*self._ends)
         _QUEUED.labels(*self._ends).set_function(lambda: self._held_bytes + dialer.backlog_bytes)
         _RATE.labels(*self._ends).set_function(
@@ -50,21 +61,32 @@ class OutLink:
         else:
             self._start_yielding_frames(now_s)
             start_s, sent_s = self._queue.send(now_s, size_bytes)
-            delay_s = self._conditions.delay_s(*self._ends)
-            frame.add_shaped_time(sent_s + delay_s - now_s)
+            arrival_s = self._arrival_s(sent_s, frame)
+            frame.add_shaped_time(arrival_s - now_s)
             if self.kernel_burst_bytes is not None and size_bytes > self.kernel_burst_bytes:
-                sent_s = self._serialised_s(start_s, self.kernel_burst_bytes)
-            self._crossing.append((sent_s + delay_s, frame.data))
+                arrival_s -= sent_s - self._serialised_s(start_s, self.kernel_burst_bytes)
+            self._crossing.append((arrival_s, frame.data))
         self._release()
 
     def drop_all(self) -> None:
         self._dropped.inc(len(self._crossing) + len(self._queue))
         self._crossing.clear()
         self._queue, self._held_bytes = LinkQueue(self._serialised_s), 0
+        self._last_arrival_s = 0.0
+
+    def _arrival_s(self, sent_s: float, frame: Frame) -> float:
+        """No frame overtakes another, as on one TCP connection."""
+        took_s = self._conditions.delay_s(*self._ends, sent_s)
+        if self._jitter_s or self._loss:
+            took_s = flight_s(
+                took_s, self._jitter_s, self._loss, HEADER_BYTES + len(frame.payload), next(self._draws)
+            )
+        self._last_arrival_s = max(self._last_arrival_s, sent_s + took_s)
+        return self._last_arrival_s
 
     def _start_yielding_frames(self, now_s: float) -> None:
         for sent_s, frame in self._queue.take_turns(now_s):
-            self._crossing.append((sent_s + self._conditions.delay_s(*self._ends), frame.data))
+            self._crossing.append((self._arrival_s(sent_s, frame), frame.data))
 
     def _release(self) -> None:
         self._start_yielding_frames(self._clock.now_s())

@@ -36,7 +36,9 @@ class NetworkNode(Unit):
                 self.connection_counter(link_name(self._name, neighbour)),
                 tc.class_id(number) if self._tc else 0,
             )
-            self._links[neighbour] = OutLink(self._name, neighbour, dialer, self._conditions, self.clock)
+            self._links[neighbour] = OutLink(
+                self._name, neighbour, dialer, self._conditions, self.clock, self.scenario
+            )
             self.spawn(dialer.run())
         self._shape()
         self._address = Address(self.host, await self.system.accept(self._welcome, self._forward))
@@ -70,7 +72,8 @@ class NetworkNode(Unit):
         if self._tc is None:
             return
         for number, (neighbour, link) in enumerate(self._links.items()):
-            rate_mbps = self._conditions.steady_rate_mbps(self._name, neighbour)
+            ends, conditions = (self._name, neighbour), self._conditions
+            rate_mbps = conditions.steady_rate_mbps(*ends) and conditions.limit_mbps(*ends)
             link.kernel_burst_bytes = self._tc.shape(
                 number, rate_mbps and rate_mbps / self.scenario.time_scale
             )

@@ -107,6 +107,13 @@ class Drained(_Message):
     migration: str
 
 
+class Detour(_Message):
+    """To the cells: a task has been given to these nodes off its chain, whose faults may lose it too."""
+
+    task_id: str
+    nodes: list[str]
+
+
 class UeReport(_Message):
     fields: dict[str, Any]
     """The UEs' own part of a partition observation."""
@@ -154,7 +161,8 @@ class Swap(_Message):
 
 
 Message = (
-    RunState | Heartbeat | ClockQuestion | ClockAnswer | Load | Progress | Routes | Drained | UeReport
+    RunState | Heartbeat | ClockQuestion | ClockAnswer | Load | Progress | Routes | Drained | Detour
+    | UeReport
     | Partition | OffloadRequest | OffloadAnswer | Ask | Answer | Swap | Command
 )  # fmt: skip
 

@@ -20,6 +20,7 @@ from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import (
     CONTROLLER,
     Address,
+    Detour,
     Heartbeat,
     Message,
     Partition,
@@ -33,7 +34,7 @@ from splitbed.services.ue.gateway import gateway
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.sender import Sender
 from splitbed.services.ue.uplink import Uplink
-from splitbed.world.arrivals import arrivals
+from splitbed.world.arrivals import Arrivals
 from splitbed.world.coverage import Coverage
 from splitbed.world.mobility import Motion
 
@@ -62,10 +63,10 @@ class Emulator(Unit):
             )
         traces = load_traces(self.scenario)
         self._motion, self._conditions = Motion(self.scenario, traces), Conditions(self.scenario, traces)
-        self._coverage = Coverage(self.scenario)
+        self._coverage, self._arrivals = Coverage(self.scenario), Arrivals(self.scenario, traces)
         self._cells = [edge.name for edge in self.scenario.edges]
         self._move(0.0)
-        self._uplink = Uplink(self.scenario, self._coverage, self.clock)
+        self._uplink = Uplink(self.scenario, traces, self._coverage, self.clock)
         self._ledger = Ledger(self)
         self._sender = Sender(self, self._ledger, self._coverage, self._conditions)
         self._devices = Devices(self, self._engines, self._thread, self._uplink, self._ledger, self._sender)
@@ -115,6 +116,8 @@ class Emulator(Unit):
         if isinstance(message, Partition):
             self._devices.apply(**message.fields)
             self._decided = True
+        elif isinstance(message, Detour):
+            self._sender.on_detour(message)
         elif isinstance(message, Routes):
             self._sender.on_routes(message)
             self._uplink.disconnect(message.disconnected)
@@ -135,7 +138,7 @@ class Emulator(Unit):
     def _schedule(self) -> Iterator[tuple[float, int, int]]:
         def of_ue(ue: int) -> Iterator[tuple[float, int, int]]:
             images = len(self._samples[self.mix.of_ue.item(ue)])
-            return ((time_s, ue, image) for time_s, image in arrivals(self.scenario, ue, images))
+            return ((time_s, ue, image) for time_s, image in self._arrivals.of_ue(ue, images))
 
         end_s = math.inf if self.settings.endless else self.scenario.duration_s
         merged = heapq.merge(*map(of_ue, range(self.scenario.ue_count)))
@@ -166,7 +169,7 @@ class Emulator(Unit):
 
     def _move(self, time_s: float) -> None:
         down = [cell for cell, name in enumerate(self._cells) if name in self.run_state.disruptions.down]
-        self._coverage.update(self._motion.positions(time_s), self._motion.present(time_s), down)
+        self._coverage.update(self._motion.positions(time_s), self._motion.present(time_s), down, time_s)
 
     def _tick(self, time_s: float) -> None:
         self._move(time_s)

@@ -11,7 +11,7 @@ from splitbed.control.network import Conditions
 from splitbed.control.ownership import Owner
 from splitbed.control.retries import could_have_lost
 from splitbed.services.base.unit import Unit
-from splitbed.services.transport.messages import Drained, Routes
+from splitbed.services.transport.messages import Detour, Drained, Routes
 from splitbed.services.transport.packets import Held, Hold, Result, Resume, Task, Trip
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.task import OpenTask
@@ -55,18 +55,38 @@ class Sender:
             return
         self._last_loss_s = news[-1].time_s
         for task in self._unanswered.values():
-            causes = [
-                loss
-                for loss in news
-                if task.owners
-                and could_have_lost(loss, task.sent_s, task.cell, task.owners, self._conditions)
-            ]
-            if causes:
-                task.losses = list({loss.part: loss for loss in task.losses + causes}.values())
-                self._send(task)
+            self._resend_if_exposed(task, news)
+
+    def on_detour(self, detour: Detour) -> None:
+        """It may come after a loss that the task has met."""
+        if task := self._unanswered.get(detour.task_id):
+            task.detour.update(detour.nodes)
+            self._resend_if_exposed(task, self._unit.run_state.disruptions.losses)
+
+    def _resend_if_exposed(self, task: OpenTask, losses: Iterable[Loss]) -> None:
+        causes = [
+            loss
+            for loss in (losses if task.owners else ())
+            if could_have_lost(loss, task.sent_s, task.cell, task.owners, task.detour, self._conditions)
+        ]
+        if causes:
+            task.losses = list({loss.part: loss for loss in task.losses + causes}.values())
+            self._send(task)
 
     def on_result(self, result: Result, payload: memoryview) -> None:
         if (task := self._unanswered.get(result.task_id)) is None:
+            return
+        clock, silent_until_s = self._unit.clock, self._coverage.silent_until_s.item(task.record.ue)
+        if (waits_s := silent_until_s - clock.now_s()) > 0:
+            result.trip.modelled_s += waits_s
+            clock.timers.call_later(
+                clock.real_until_s(silent_until_s), lambda: self._end(task, result, payload)
+            )
+        else:
+            self._end(task, result, payload)
+
+    def _end(self, task: OpenTask, result: Result, payload: memoryview) -> None:
+        if task.ended.done():
             return
         if result.recorded_by is None:
             self._ledger.fail(task, result.reason)

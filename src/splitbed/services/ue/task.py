@@ -30,6 +30,8 @@ class OpenTask:
     """Of the last attempt, with `sent_s`."""
     owners: list[Owner] = field(default_factory=list)
     """Of its UE, from the last attempt on."""
+    detour: set[str] = field(default_factory=set)
+    """The nodes off the chain that any attempt has been given to."""
     losses: list[Loss] = field(default_factory=list)
     """The latest of each part that it was sent again for."""
     on_end: Callable[[], None] | None = None

@@ -7,14 +7,16 @@ import numpy as np
 
 from splitbed.control.api import Bools, Floats
 from splitbed.scenario.model import Scenario
+from splitbed.scenario.traces.data import Traces
 from splitbed.services.base.clock import Alarm, Clock
+from splitbed.world.air import Air, Sent
 from splitbed.world.coverage import Coverage
-from splitbed.world.radio import Air, Sent
+from splitbed.world.radio import traced_uplinks
 
 
 class Uplink:
-    def __init__(self, scenario: Scenario, coverage: Coverage, clock: Clock) -> None:
-        self._air = Air(scenario.radio, coverage)
+    def __init__(self, scenario: Scenario, traces: Traces, coverage: Coverage, clock: Clock) -> None:
+        self._air = Air(scenario.radio, coverage, traced_uplinks(scenario, traces))
         self._coverage = coverage
         self._clock = clock
         self._alarm = Alarm(clock, self._deliver)

@@ -7,12 +7,20 @@ from prometheus_client import Counter, Gauge
 
 from splitbed.control.disruptions import BROKER
 from splitbed.control.network import Conditions
+from splitbed.control.retries import detour_of
 from splitbed.errors import RunError
 from splitbed.results.records import POSITION_EVERY_S
 from splitbed.scenario.traces import load_traces
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.jobs import send_job
-from splitbed.services.transport.messages import CONTROLLER, Message, OffloadAnswer, RunState
+from splitbed.services.transport.messages import (
+    CONTROLLER,
+    EMULATOR,
+    Detour,
+    Message,
+    OffloadAnswer,
+    RunState,
+)
 from splitbed.services.transport.packets import WORKER, Job, Packet, Plan, Result, Task, Tensor, Trip
 from splitbed.services.transport.wire import Buffer
 from splitbed.services.worker.batching import Batcher, Kind, Planned
@@ -118,11 +126,17 @@ class Worker(Unit):
         if planned is not None:
             plan, modelled_s = await planned
             trip.modelled_s += modelled_s
+            self._tell_of_detour(plan, visit.job, self.profile_of(trip.ue).last)
         trip.marks.append(("dispatch_ms" if planned else "transfer_ms", self.clock.now_s()))
         assert plan is not None
         await self._follow(plan, visit, tensor)
         self._copies.leave(visit)
         self._admitted -= 1
+
+    def _tell_of_detour(self, plan: Plan, job: Job, last: int) -> None:
+        workers = [plan.node] * (job.cut < plan.second_cut) + [plan.cloud] * (plan.second_cut < last)
+        if workers != [self._node.name] and (nodes := detour_of(self._node.name, workers, self._conditions)):
+            self.bus.send(EMULATOR, Detour(job.task_id, nodes))
 
     async def _follow(self, plan: Plan, visit: Visit, tensor: Buffer) -> None:
         """Run the layers that the plan gives this node, and send on what remains."""

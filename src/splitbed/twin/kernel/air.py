@@ -8,6 +8,7 @@ from typing import Any
 
 from splitbed.twin.kernel.jit import compiled
 from splitbed.twin.kernel.queues import append, arm, disarm, remove
+from splitbed.twin.kernel.series import time_in, total_in
 from splitbed.twin.kernel.state import NO_TASK, World
 from splitbed.world.radio import MIN_RATE_BPS, shared_rate_bps, sinr_rate_bps
 
@@ -79,6 +80,25 @@ def share_out(w: World, group: int) -> None:
         arm(control, w.heap, w.places, group, control.now_s + soonest_s)
     else:
         disarm(control, w.heap, w.places, group)
+
+
+@compiled
+def start_on_trace(w: World, task: Any) -> float:
+    """Returns when it will have been sent. Its `due` is the trace's total of bits by then."""
+    ue = w.ues[task.ue]
+    task.cell, task.on_trace = ue.cell, True
+    task.due = (
+        total_in(w.series, ue.uplink_0, ue.uplink_n, w.control.now_s + ue.uplink_ahead_s) + task.bits_left
+    )
+    return max(w.control.now_s, time_in(w.series, ue.uplink_0, ue.uplink_n, task.due) - ue.uplink_ahead_s)
+
+
+@compiled
+def follow_trace(w: World, task: Any) -> None:
+    if task.on_trace:
+        ue = w.ues[task.ue]
+        sent = total_in(w.series, ue.uplink_0, ue.uplink_n, w.control.now_s + ue.uplink_ahead_s)
+        task.bits_left = max(0.0, task.due - sent)
 
 
 @compiled

@@ -1,10 +1,12 @@
 """The UEs. Each works through its queue one task at a time: it computes, then it sends."""
 
+import math
 from typing import Any
 
 from splitbed.twin.kernel import air
 from splitbed.twin.kernel.jit import compiled
 from splitbed.twin.kernel.queues import append, arm, pop
+from splitbed.twin.kernel.series import time_in
 from splitbed.twin.kernel.state import (
     AT_CELL,
     COMPLETED,
@@ -31,8 +33,12 @@ def await_arrival(w: World, number: int) -> None:
     control, ue = w.control, w.ues[number]
     if ue.drawn == ue.arrival_limit:
         return
-    draw = draws.uniform(ue.key, draws.GAP, ue.drawn)
-    time_s = control.now_s + gap_s(ue.arrival_kind, ue.rate_hz, control.slot_s, ue.drawn, draw)
+    if ue.recorded_n:
+        time_s = w.series[ue.recorded_0 + ue.drawn]
+    else:
+        draw = draws.uniform(ue.key, draws.GAP, ue.drawn)
+        ue.steady_s += gap_s(ue.arrival_kind, ue.rate_hz, control.slot_s, ue.drawn, draw)
+        time_s = time_in(w.series, ue.curve_0, ue.curve_n, ue.steady_s) if ue.curve_n else ue.steady_s
     if time_s < control.duration_s:
         arm(control, w.heap, w.places, control.arrival_0 + number, time_s)
 
@@ -107,20 +113,54 @@ def start_next(w: World, number: int) -> None:
 
 
 @compiled
-def _await_giving_up(w: World, number: int) -> None:
-    """Only if that is before the next frame, which retunes anyway: a timer for every task would be dear."""
-    control = w.control
-    give_up_s = w.tasks[w.ues[number].task].submitted_s + w.ues[number].give_up_s
-    if give_up_s < control.now_s + control.frame_s:
-        arm(control, w.heap, w.places, number, max(control.now_s, give_up_s))
+def _go_on_air(w: World, number: int) -> int:
+    """Send the UE's task as its radio now allows. Returns the group that must be shared out, or -1."""
+    control, ue = w.control, w.ues[number]
+    task, group, wake_s = w.tasks[ue.task], -1, math.inf
+    ue.draw_w, task.on_trace = 0.0, False
+    if ue.cell < 0:
+        # An output for the app waits for coverage, and is then sent from its start.
+        task.bits_left = 8 * task.bytes
+    elif control.now_s < ue.silent_until_s:
+        wake_s = ue.silent_until_s
+    elif ue.uplink_n:
+        ue.draw_w = control.max_power_w
+        wake_s = ue.computed_s = air.start_on_trace(w, task)
+    else:
+        ue.draw_w, group = ue.power_w, air.join(w, ue.task)
+    # The next frame retunes anyway, and a timer for every task would be dear.
+    if task.submitted_s + task.give_up_s < control.now_s + control.frame_s:
+        wake_s = min(wake_s, max(control.now_s, task.submitted_s + task.give_up_s))
+    if wake_s < math.inf:
+        arm(control, w.heap, w.places, number, wake_s)
+    return group
 
 
 @compiled
-def computed(w: World, number: int) -> None:
+def sent(w: World, index: int) -> None:
+    control, task = w.control, w.tasks[index]
+    ue = w.ues[task.ue]
+    spend(control, w.tasks, ue)
+    lap(control, task, RADIO)
+    ue.task, task.uplink_bytes, task.on_trace = NO_TASK, task.bytes, False
+    if control.free_server:
+        end(w, index, COMPLETED)
+    else:
+        task.step = AT_CELL
+        task.at = task.to = w.cell_nodes[task.cell]
+        wake_at(w, index, control.now_s + control.hop_s)
+
+
+@compiled
+def ring(w: World, number: int) -> None:
+    """A UE's own timer."""
     control, ue = w.control, w.ues[number]
     index, task = ue.task, w.tasks[ue.task]
+    if task.on_trace and control.now_s >= ue.computed_s:
+        sent(w, index)
+        return
     if task.step != COMPUTING:
-        control.orders |= RETUNE  # The timer was for a task to give up while it is being sent.
+        control.orders |= RETUNE  # A handover has ended, or a task is to give up while it is being sent.
         return
     spend(control, w.tasks, ue)
     lap(control, task, UE_COMPUTE)
@@ -131,30 +171,10 @@ def computed(w: World, number: int) -> None:
         _finish_locally(w, number)
     else:
         task.step, task.bytes = SENDING, bytes_at(w, task, task.cut)
-        task.bits_left, ue.draw_w = 8 * task.bytes, ue.power_w * (ue.cell >= 0)
-        if ue.cell >= 0:
-            air.share_out(w, air.join(w, index))
-        _await_giving_up(w, number)
-
-
-@compiled
-def sent(w: World, group: int) -> int:
-    """A transmission of this group has ended. Returns the UE that is now free."""
-    control = w.control
-    index = air.take_finished(w, group)
-    air.share_out(w, group)
-    task = w.tasks[index]
-    ue = w.ues[task.ue]
-    spend(control, w.tasks, ue)
-    lap(control, task, RADIO)
-    ue.task, task.uplink_bytes = NO_TASK, task.bytes
-    if control.free_server:
-        end(w, index, COMPLETED)
-    else:
-        task.step = AT_CELL
-        task.at = task.to = w.cell_nodes[task.cell]
-        wake_at(w, index, control.now_s + control.hop_s)
-    return task.ue
+        task.bits_left = 8 * task.bytes
+        group = _go_on_air(w, number)
+        if group >= 0:
+            air.share_out(w, group)
 
 
 @compiled
@@ -168,19 +188,15 @@ def retune(w: World) -> None:
         if task.step != SENDING:
             continue
         spend(control, w.tasks, ue)
+        air.follow_trace(w, task)
+        task.on_trace = False
         if overdue(control, task):
             ue.task = NO_TASK
             end(w, index, GAVE_UP)
-        elif ue.cell < 0 and task.cut == ue.last_cut:
-            # An output for the app waits for coverage, and is then sent from its start.
-            task.bits_left, ue.draw_w = 8 * task.bytes, 0.0
-            _await_giving_up(w, number)
-        elif ue.cell < 0:
+        elif ue.cell < 0 and task.cut < ue.last_cut:
             lap(control, task, RADIO)
             _finish_locally(w, number)
         else:
-            ue.draw_w = ue.power_w
-            air.join(w, index)
-            _await_giving_up(w, number)
+            _go_on_air(w, number)
     for group in range(control.air_0, control.cpu_0):
         air.share_out(w, group)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from splitbed.world import arrivals, cpu, draws, radio, synthetic
+from splitbed.world import arrivals, cpu, draws, links, radio, steps, synthetic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,6 +24,9 @@ _PHYSICS = (
     radio.sinr_rate_bps,
     radio.shared_rate_bps,
     cpu.job_speed,
+    links.flight_s,
+    steps.total_by,
+    steps.time_of,
 )
 for _formula in _PHYSICS:
     register_jitable(**_OPTIONS)(_formula)

@@ -169,6 +169,8 @@ def move_on(w: World, index: int) -> None:
         links.forward(w, index)
     elif task.step >= NOTICE:
         _deliver(w, index)
+    elif task.step == TO_CELL and control.now_s < w.ues[task.ue].silent_until_s:
+        wake_at(w, index, w.ues[task.ue].silent_until_s)
     elif task.step == TO_CELL:
         lap(control, task, RETURN)
         end(w, index, COMPLETED)

@@ -1,9 +1,13 @@
 """The links: each direction is a `LinkQueue` that stores and forwards, plus a delay."""
 
-from splitbed.twin.kernel.jit import compiled
+from typing import Any
+
+from splitbed.twin.kernel.jit import called, compiled
 from splitbed.twin.kernel.queues import append, arm, disarm, pop
 from splitbed.twin.kernel.state import DEAD, NEEDS_TRACE, NOTICE, PIECE, TO_RESEND, World
 from splitbed.twin.kernel.tasks import discard, lose, new_task, wake_at
+from splitbed.world.draws import uniform
+from splitbed.world.links import flight_s
 
 
 @compiled
@@ -28,6 +32,18 @@ def _await_turn(w: World, number: int) -> None:
         arm(control, w.heap, w.places, control.link_0 + number, turn_s)
 
 
+@called
+def _flight_s(link: Any, size_bytes: float) -> float:
+    key, number, link.frames = link.key, link.frames, link.frames + 1
+    uniforms = (
+        uniform(key, 0, number),
+        uniform(key, 1, number),
+        uniform(key, 2, number),
+        uniform(key, 3, number),
+    )
+    return flight_s(link.delay_s, link.jitter_s, link.loss, size_bytes, uniforms)
+
+
 @compiled
 def cross(w: World, index: int, sent_s: float) -> None:
     """The task's last bit enters its link at `sent_s`."""
@@ -35,7 +51,11 @@ def cross(w: World, index: int, sent_s: float) -> None:
     link = w.links[task.link]
     link.free_s = sent_s
     task.at = link.to
-    wake_at(w, index, sent_s + link.delay_s + w.control.hop_s)
+    took_s = (
+        _flight_s(link, task.bytes + w.control.header_bytes) if link.jitter_s or link.loss else link.delay_s
+    )
+    link.last_arrival_s = max(link.last_arrival_s, sent_s + took_s)
+    wake_at(w, index, link.last_arrival_s + w.control.hop_s)
     _await_turn(w, task.link)
 
 
@@ -92,7 +112,7 @@ def refit(w: World) -> None:
         link, line = w.links[number], w.lines[control.link_0 + number]
         link.broken = not link.up or w.nodes[w.links[number ^ 1].to].health == DEAD
         if link.broken:
-            link.free_s, line.length = 0.0, 0
+            link.free_s, link.last_arrival_s, line.length = 0.0, 0.0, 0
             disarm(control, w.heap, w.places, control.link_0 + number)
     for index in range(1, control.tasks_used + 1):
         task = w.tasks[index]

@@ -62,10 +62,13 @@ def _obey(w: World, orders: int) -> None:
 def _ring(w: World, timer: int) -> None:
     control, freed_ue = w.control, -1
     if timer < control.air_0:
-        devices.computed(w, timer)
+        devices.ring(w, timer)
         freed_ue = timer
     elif timer < control.cpu_0:
-        freed_ue = devices.sent(w, timer)
+        index = air.take_finished(w, timer)
+        air.share_out(w, timer)
+        freed_ue = w.tasks[index].ue
+        devices.sent(w, index)
     elif timer < control.batch_0:
         workers.ran(w, timer - control.cpu_0)
     elif timer < control.link_0:
@@ -94,6 +97,7 @@ def _report(w: World) -> None:
         task = w.tasks[ue.task]
         if ue.task:
             devices.spend(control, w.tasks, ue)
+            air.follow_trace(w, task)
         ue.queued_tasks = w.lines[number].length + (ue.task > 0)
         ue.compute_left_s = ue.computed_s - control.now_s if task.step == COMPUTING else 0.0
         ue.bits_left = task.bits_left if task.step == SENDING else 0.0
@@ -136,7 +140,7 @@ def advance(worlds: World) -> bool:
         w = World(
             worlds.control[n], worlds.ues[n], worlds.tasks[n], worlds.ended[n], worlds.nodes[n],
             worlds.links[n], worlds.lines[n], worlds.heap[n], worlds.places[n], worlds.gain[n],
-            worlds.heard_w[n], worlds.cuts, worlds.routes, worlds.cell_nodes,
+            worlds.heard_w[n], worlds.cuts, worlds.routes, worlds.cell_nodes, worlds.series,
         )  # fmt: skip
         _run(w)
         paused |= w.control.pause != REACHED

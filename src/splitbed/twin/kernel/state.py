@@ -53,7 +53,7 @@ CONTROL = _record(
     # Shared with Python: `subject` is the task, message token or UE that the loop paused for.
     "orders abandon_as working broker_up pause subject posted skips_report "
     "armed armings tasks_used ended open_tasks own_decisions",
-    "slot_s frame_s duration_s batch_window_s bandwidth_hz noise_w noise_w_per_hz "
+    "slot_s frame_s duration_s batch_window_s max_power_w bandwidth_hz noise_w noise_w_per_hz "
     # With `pace: false`, everything computes at this speed whatever its cpus and share. Otherwise 0.
     "unpaced_cpus "
     "hop_s dispatch_s decision_s record_s header_bytes "
@@ -65,6 +65,8 @@ CONTROL = _record(
 UE = _record(
     # Of its workload. Its own times start at row `cuts_0` of the cuts.
     "workload cuts_0 last_cut arrival_kind queue_limit in_order images "
+    # Each pair is the start and the length of a part of the series. The first two are followed by totals.
+    "uplink_0 uplink_n curve_0 curve_n recorded_0 recorded_n "
     # A UE that is reconnecting has no `cell`, but its tasks are still sent again from the `heard_cell`.
     "arrival_limit present cell heard_cell cut channel "
     # `home` is the service's node. `service` is its health, and `forwarder` that of the one before it.
@@ -78,6 +80,8 @@ UE = _record(
     "task drawn submitted completed failed missed "
     "queued_tasks edge_tasks",
     "rate_hz give_up_s least_size most_size least_deadline_s most_deadline_s app_s app_free_s result_bytes "
+    # `steady_s` is when its last task would have arrived, if the rate did not vary.
+    "steady_s silent_until_s uplink_ahead_s "
     "cpus compute_power_w power_w draw_w since_s computed_s copied_s copied_bytes "
     # Totals. `closed_s` is the sum of its tasks' end times, less that of their arrival times.
     "energy_j busy_s failed_s closed_s "
@@ -91,7 +95,7 @@ TASK = _record(
     # `at` and `to` are nodes, `link` the one it is on or -1, and `home` the node it was dispatched on.
     "at to link home node cloud layer "
     # `seq` counts from 1; 0 is a result that no service has recorded.
-    "outcome no_coverage seq epoch handled "
+    "outcome no_coverage seq epoch handled on_trace "
     # `sent_in` is 1 more than its UE's `holds` when it was first sent. A `held` task waits for a paused unit.
     "sent_in held "
     # A message has its token in `number`, and the node that wants its receipt in `home`.
@@ -108,7 +112,9 @@ NODE = _record(
     # By workload: the row of the cuts at which its own times start.
     ("cuts_0", "i8", MAX_WORKLOADS),
 )
-LINK = _record("to up broken traced", "rate_bps delay_s free_s")
+LINK = _record(
+    "to up broken traced frames", "rate_bps delay_s jitter_s loss free_s last_arrival_s", ("key", "u8")
+)
 CUT = _record(
     "ratio_count", "time_s device_s bytes encode_s decode_s power_w", ("size_ratios", "f8", MOST_SIZE_RATIOS)
 )
@@ -117,7 +123,7 @@ TIMER = _record("timer order", "time_s")
 
 
 class World(NamedTuple):
-    """Python holds these with a leading axis of worlds, but for the last three, which all worlds share."""
+    """Python holds these with a leading axis of worlds, but for the last four, which all worlds share."""
 
     control: Any
     ues: Any
@@ -138,3 +144,5 @@ class World(NamedTuple):
     routes: Any
     """By node and destination: the link to take, or -1."""
     cell_nodes: Any
+    series: Any
+    """Uplinks' traces, curves of load and recorded arrivals, one after another."""

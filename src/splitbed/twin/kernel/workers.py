@@ -69,7 +69,8 @@ def close_batch(w: World, node: int) -> None:
     index = asked.head
     while index:
         task = w.tasks[index]
-        task.second_cut, task.node, task.share = first.last_cut, node, 1 / asked.length
+        task.second_cut, task.share = first.last_cut, 1 / asked.length
+        task.node = task.cloud = node
         index = task.next
 
 
