@@ -38,7 +38,7 @@ def observations(scenario, profile):
         ("partition", PartitionDecision(1, power_w=1.1), "at most 1"),
         ("offload", OffloadDecision(0), "second_cut must be from 1 to 3"),
         ("offload", OffloadDecision(np.array([2, 2, 2])), "second_cut must be one integer"),
-        ("offload", OffloadDecision(2, node=2), "node must be from 0 to 1"),
+        ("offload", OffloadDecision(2, node=2), "node must be no cloud"),
         ("offload", OffloadDecision(2, share=np.inf), "share must be above 0"),
         ("offload", OffloadDecision(2, cloud_share=-1), "cloud_share must be above 0"),
         ("alone", OffloadDecision(2), "edge-a reaches none"),
