@@ -131,7 +131,7 @@ def test_each_format_of_truth_scores_alike(kind, frames, tmp_path, write, in_cro
     [
         ("truth.json", "[]", "COCO's format"),
         ("truth.json", "{", "not JSON"),
-        ("gt.txt", "1,1,1,1,5,5\n2,1,x,1,5,5", "gt.txt:2"),
+        ("gt.txt", "1,1,x,1,5,5\n2,1,1,1,5,5", "gt.txt:1"),
         ("gt.txt", "0 0.5 0.5 0.1 0.1", "folder of YOLO's"),
         ("frame1.txt", "0 60 50 80 60", "frame1.txt:1: .*fractions"),
     ],

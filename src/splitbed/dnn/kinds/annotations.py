@@ -115,9 +115,7 @@ def sample_names(files: Sequence[str], samples: Sequence[Sample]) -> list[str | 
 
 
 def read_mot(path: Path, samples: Sequence[Sample], classes: Sequence[str]) -> dict[str, FrameTruth]:
-    table = open_table(
-        path, lambda _: False, lambda cells: len(cells) >= 6 and all(map(is_number, cells[:6]))
-    )
+    table = open_table(path, lambda _: False, lambda cells: len(cells) >= 6 and any(map(is_number, cells)))
     if table is None:
         raise InputError(
             f"{path}: has no rows of frame, id, left, top, width and height, as MOT's gt.txt does. "
