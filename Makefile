@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 IMAGE ?= splitbed:dev
 BASE_IMAGE ?= mambaorg/micromamba:latest
+ACCELERATOR ?= cpu
 CONDA_TOOL ?= $(firstword $(shell for tool in micromamba mamba conda; do command -v $$tool || true; done) $(MAMBA_EXE) $(CONDA_EXE))
 PYTHON ?= python3
 SYSTEM := $(shell uname -s)
@@ -53,8 +54,9 @@ soak: setup ## Migrate the real units 10,000 times under faults, in virtual time
 test-docker: setup ## Test the docker runtime and Compose, after `make image`
 	SPLITBED_IMAGE=$(IMAGE) $(BIN)/pytest -m docker
 
-image: ## Build the container image
-	docker build --network=host --build-arg BASE_IMAGE=$(BASE_IMAGE) -f services/Dockerfile -t $(IMAGE) .
+image: ## Build the container image, with more PACKAGES or ACCELERATOR=cuda if you like
+	docker build --network=host --build-arg BASE_IMAGE=$(BASE_IMAGE) --build-arg PACKAGES='$(PACKAGES)' \
+		--build-arg ACCELERATOR=$(ACCELERATOR) -f services/Dockerfile -t $(IMAGE) .
 
 compose: setup-run ## Generate docker-compose.yml again
 	$(BIN)/python -m splitbed.runtimes.docker.compose docker-compose.yml

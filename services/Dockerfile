@@ -42,19 +42,29 @@ RUN micromamba install -y -q -n base -c conda-forge --no-pyc python=3.11 pip; \
 
 FROM builder AS package
 COPY . /source
-# Training and comparisons run on the host, so the image goes without their libraries.
+# Figures are drawn on the host, so the image goes without matplotlib.
 RUN cd /source; \
     pip install -q --no-cache-dir --no-deps --no-build-isolation --root-user-action=ignore --root /package .; \
     install -D -t /package/usr/local/bin services/with-net-admin; \
     install -D -m 644 -t /package/opt/splitbed/loadtest loadtest/*.py; \
     python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
 print(*project['dependencies'], *project['optional-dependencies']['load'], sep='\n')" \
-        | grep -vE '^(matplotlib|tensorboardx)\b' | sort > /requirements.txt
+        | grep -vE '^matplotlib\b' | sort > /requirements.txt
 
 FROM environment
 COPY --from=package /requirements.txt /opt/splitbed/
+# More for pip to install, separated by spaces.
+ARG PACKAGES=""
+# With cuda, ONNX Runtime comes with CUDA and cuDNN. The driver is the host's.
+ARG ACCELERATOR=cpu
 # The largest libraries are compiled by importing them, which leaves out the parts that nothing uses.
-RUN pip install -q --no-cache-dir --no-compile --root-user-action=ignore -r /opt/splitbed/requirements.txt; \
+RUN case "$ACCELERATOR" in \
+        cpu) ;; \
+        cuda) sed -i 's/^onnxruntime\b/onnxruntime-gpu[cuda,cudnn]/' /opt/splitbed/requirements.txt ;; \
+        *) echo "ACCELERATOR is cpu or cuda" >&2; exit 2 ;; \
+    esac; \
+    set -f; \
+    pip install -q --no-cache-dir --no-compile --root-user-action=ignore -r /opt/splitbed/requirements.txt $PACKAGES; \
     cd /opt/conda/lib/python3.11/site-packages; \
     find numba pandas scipy networkx gevent -type d -name tests -prune -exec rm -rf {} +; \
     python -m compileall -q -j 0 -x '/tests?/|^\./(torch|sympy|scipy|pandas|plotly|kubernetes|onnx|onnxruntime)/' .; \

@@ -80,6 +80,9 @@ resources:
   service: {requests: {cpu: 40m, memory: 64Mi}, limits: {memory: 2Gi}}
   # Unless you set another, its memory limit is the 2Gi that all runtimes give agents.
   agent: {requests: {cpu: 15m, memory: 64Mi}}
+  # service.image, with the same default limit, and the container that pauses it and counts its processes.
+  app: {requests: {cpu: 25m, memory: 32Mi}}
+  app-guard: {requests: {cpu: 1m, memory: 4Mi}, limits: {memory: 64Mi}}
   controller: {requests: {cpu: 50m, memory: 96Mi}, limits: {memory: 1Gi}}
   redis: {requests: {cpu: 50m, memory: 32Mi}, limits: {memory: 2Gi}}
   supervisor: {requests: {cpu: 25m, memory: 96Mi}, limits: {cpu: 1, memory: 512Mi}}

@@ -24,6 +24,7 @@ def test_containers_join_and_leave_the_network_one_at_a_time(tmp_path):
         steps.append(name)
 
     api = Mock(start=take_a_while, remove_container=take_a_while, logs=lambda _: b"")
+    api.wait.return_value = {"StatusCode": 0}
     containers = [Container(api, f"unit-{n}", {}, tmp_path / f"{n}.log") for n in range(5)]
     for container in containers:
         container.start()

@@ -18,6 +18,7 @@ FILES = {
     "files/1a/my agent é.py": b"pass",
     "workload/model/part.onnx": bytes(range(256)) * 20_000,
     "workload/images/cat.jpg": b"jpeg",
+    "workload1/kind/mine.py": b"pass",
 }
 
 
@@ -57,7 +58,7 @@ def test_each_role_gets_its_part_of_a_bundle_sent_in_pieces(server, tmp_path):
     assert fetched(server, "ue", tmp_path / "ue") == FILES
     assert FILES.keys() - fetched(server, "worker", tmp_path / "worker").keys() == {"workload/images/cat.jpg"}
     assert set(fetched(server, "agent", tmp_path / "agent")) == {*list(FILES)[:3]}
-    assert set(fetched(server, "service", tmp_path / "service")) == {"scenario.json", "profile.json"}
+    assert set(fetched(server, "service", tmp_path / "service")) == {*list(FILES)[:3]}
 
 
 def test_a_repeated_piece_does_no_harm_and_a_gap_is_refused(server, tmp_path):

@@ -26,7 +26,8 @@ def rendered(*options):
 def pod_specs(documents):
     (units,) = (document["data"] for document in documents if document["metadata"]["name"] == "lab-pods")
     deployed = [document["spec"]["template"] for document in documents if document["kind"] == "Deployment"]
-    return [template["spec"] for template in (*deployed, *map(json.loads, units.values()))]
+    made = [json.loads(template) for role, template in units.items() if role != "app"]
+    return [template["spec"] for template in (*deployed, *made)]
 
 
 def containers(documents):

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -6,11 +7,14 @@ import httpx
 import numpy as np
 import pytest
 import yaml
-from live.harness import TWO_CELLS, assert_nothing_lost, write_scenario
+from live.harness import TWO_CELLS, assert_nothing_lost, start, wait_for_results, write_scenario
+from runtimes import app_images
+from runtimes.app_images import example_image, probe_image, with_image
 from watch import locusts
 
 from splitbed.agents.checkpoint import Checkpoint, save_checkpoint
 from splitbed.dnn.images import PHOTOS
+from splitbed.errors import InputError
 from splitbed.results.history import check_history
 from splitbed.results.loading import load_run
 from splitbed.runtimes.driver import directory
@@ -42,7 +46,8 @@ def cluster(lab):
     lab.run(
         "kind", "create", "cluster", *options, given=yaml.safe_dump(config | {"nodes": config["nodes"][:1]})
     )
-    lab.run("kind", "load", "docker-image", "--name", lab.name, os.environ["SPLITBED_IMAGE"])
+    images = example_image(), probe_image()
+    lab.run("kind", "load", "docker-image", "--name", lab.name, os.environ["SPLITBED_IMAGE"], *images)
     lab.kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=5m")
     return lab
 
@@ -73,6 +78,59 @@ def test_a_run_with_the_users_own_files_writes_the_usual_folder(cluster, tmp_pat
     assert "layer2" in set(run.tasks.cut)
     assert {"summary.json", "report.html", "logs"} <= {path.name for path in run.path.iterdir()}
     cluster.wait(lambda: cluster.objects() <= before)
+
+
+def app_states(cluster, pod):
+    """Of the app's processes, as the container beside it sees them."""
+    listing = cluster.kubectl("exec", pod, "-capp-guard", "--", "sh", "-c", "cat /proc/[0-9]*/stat || true")
+    return re.findall(r"\(tally\) (\w)", listing)
+
+
+def test_a_container_in_c_migrates_and_shares_its_services_faults(cluster, tmp_path):
+    with start(tmp_path, with_image(example_image()), runtime="k8s") as testbed:
+        release = f"splitbed-{testbed.listing.id}"
+        app_images.migrate(testbed, "edge-b")
+        pod = f"{release}-{app_images.serving_unit(testbed)}"
+        assert app_states(cluster, pod) != ["T"]
+        testbed.client.inject({"pause": "edge-b", "for_s": 3})
+        cluster.wait(lambda: app_states(cluster, pod) == ["T"], 30)
+        wait_for_results(testbed, 8)
+
+        unit = app_images.serving_unit(testbed)
+        first = cluster.pods(release)[unit]["metadata"]
+        testbed.client.inject({"kill": first["labels"]["splitbed/node"], "for_s": 1})
+        cluster.wait(lambda: first["uid"] not in str(cluster.pods(release)), 60)
+        wait_for_results(testbed, 8)
+        run = testbed.finish()
+    app_images.check_example_run(run)
+
+
+def test_a_confined_container_that_crashes_and_hangs_costs_only_those_tasks(cluster, tmp_path):
+    with start(tmp_path, with_image(probe_image()), runtime="k8s") as testbed:
+        run = app_images.outlast_the_probes_mishaps(testbed)
+    app_images.check_probe_run(run)
+
+
+ONE_CELL = TWO_CELLS | {"nodes": TWO_CELLS["nodes"][:1], "links": []}
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"service.app": "mine.py"}, r'imports hypothesis.*make image PACKAGES="hypothesis"'),
+        (
+            {"service.image": "splitbed-test-none:1"},
+            r"cannot get the image splitbed-test-none:1.*kind load.*service\.image",
+        ),
+        ({"nodes.0.accelerator": "cuda"}, r"Insufficient nvidia.com/gpu.*device plugin"),
+    ],
+    ids=["package", "image", "gpu"],
+)
+def test_what_the_cluster_lacks_is_named_at_the_start(cluster, tmp_path, monkeypatch, changes, words):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(app_images.NEEDS_HYPOTHESIS)
+    with pytest.raises(InputError, match=words), start(tmp_path, ONE_CELL, changes, "k8s"):
+        pass
 
 
 def open_tasks(client):

@@ -14,6 +14,33 @@ spec:
   containers:
     - {{ include "splitbed.unit" . | indent 6 | trim }}
 {{- end }}
+{{/*
+What service.image adds to a service's pod. The supervisor fills in the image. The app mounts nothing, and runs as another
+user than the service. Its guard, which has a shell, pauses it for faults and limits its processes, as no field of a pod can.
+*/}}
+{{- define "splitbed.app" -}}
+{{- $app := (include "splitbed.site" . | fromYaml).app }}
+{{- $user := dict "securityContext" (dict "runAsUser" $app.user "runAsGroup" $app.user) }}
+{{- $own := dict "imagePullPolicy" (.Values.imagePullPolicy | default "IfNotPresent") "terminationMessagePolicy" "File" }}
+{{- $memory := dict "resources" (dict "limits" (dict "memory" (printf "%vMi" $app.memory_mib))) -}}
+shareProcessNamespace: true
+containers:
+  - {{ merge $own (include "splitbed.container" (list . "app" "") | fromYaml) $user $memory | toJson }}
+  - {{ merge (include "splitbed.container" (list . "app-guard" "") | fromYaml) $user (include "splitbed.appGuard" $app | fromYaml) | toJson }}
+{{- end }}
+{{- define "splitbed.appGuard" -}}
+command:
+  - sh
+  - -c
+  - |
+    trap 'exit 0' TERM
+    while set -- /proc/[0-9]*/task/*; test $# -le {{ .threads }}; do
+      sleep 1 &
+      wait $!
+    done
+    echo "It had over {{ .threads }} threads and processes."
+    kill -KILL -1
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -22,5 +49,6 @@ data:
   {{- range list "ue" "agent" "net" "worker" "service" }}
   {{ . }}: {{ include "splitbed.unitPod" (list $ .) | fromYaml | toJson | quote }}
   {{- end }}
+  app: {{ include "splitbed.app" $ | fromYaml | toJson | quote }}
 ---
 {{ include "splitbed.service" (list $ "gateway" "ue" (list "ue")) }}

@@ -1,4 +1,4 @@
-"""A user's container as an app. Its HTTP contract is in docs/apps.md.
+"""A user's container as an app. Its HTTP contract is in docs/containers.md.
 
 The container's state is opaque, so it is fetched after each task and saved as one key. Everything that
 splitbed does for an app's keys then holds for it too, and it may be given its state back at any time.
@@ -76,6 +76,10 @@ class Container(App):
         if self._connection.sock:
             self._held[ue] = content
 
+    def close(self) -> None:
+        self._connection.close()
+        self._held.clear()
+
     def _post(self, ue: int, fields: dict[str, Any]) -> bytes:
         self._held.pop(ue, None)
         return self._request("POST", f"/ues/{ue}/tasks", to_json(fields).encode())
@@ -94,7 +98,7 @@ class Container(App):
             if response.length:
                 raise http.client.IncompleteRead(b"", response.length)
         except _BROKEN as error:
-            self._reconnect()
+            self.close()
             if isinstance(error, TimeoutError):
                 raise AppFailure(f"{asked} did not answer in {self._timeout_s:g} s", TIMEOUT) from None
             failure = _Closed if reused and isinstance(error, ConnectionError) else AppFailure
@@ -104,10 +108,6 @@ class Container(App):
         if response.status // 100 != 2 and (method, response.status) != ("DELETE", 404):
             raise AppFailure(f"{asked} answered {response.status}: {content[:_SHOWN_BYTES]!r}")
         return content
-
-    def _reconnect(self) -> None:
-        self._connection.close()
-        self._held.clear()
 
     def _new_connection(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self._port, timeout=self._timeout_s)

@@ -17,13 +17,27 @@ _NOT_RUNNING = 409
 
 
 class Container:
-    """Orders are carried out in turn on its own thread. What Docker refuses goes into the unit's log."""
+    """Orders are carried out in turn on its own thread. What Docker refuses goes into the unit's log.
 
-    def __init__(self, api: docker.APIClient, name: str, settings: dict[str, Any], log_file: Path) -> None:
+    Args:
+        follows: Each order waits for those that this other container was given before it.
+    """
+
+    def __init__(
+        self,
+        api: docker.APIClient,
+        name: str,
+        settings: dict[str, Any],
+        log_file: Path,
+        follows: "Container | None" = None,
+    ) -> None:
+        self._follows = follows
+        self._last_order: Future[None] | None = None
+        self._killed = False
         self._api, self._name, self._settings, self._log_file = api, name, settings, log_file
         self._orders = ThreadPoolExecutor(1)
         self._created = False
-        self._refusals: list[str] = []
+        self._notes: list[str] = []
         self._life: threading.Thread | None = None
 
     @property
@@ -32,11 +46,13 @@ class Container:
         return self._life is not None and self._life.is_alive()
 
     def start(self) -> None:
+        self._killed = False
         self._life = threading.Thread(target=self._await_exit, args=[self._order(self._launch)], daemon=True)
         self._life.start()
 
     def kill(self) -> None:
         """It does not wait for other containers, so that a node's units fail together."""
+        self._killed = True
         self._order(lambda: self._api.kill(self._name))
 
     def pause(self) -> None:
@@ -61,7 +77,7 @@ class Container:
         output = b""
         with contextlib.suppress(*FAILURES):
             output = self._api.logs(self._name)
-        return output.decode(errors="replace") + "".join(self._refusals)
+        return output.decode(errors="replace") + "".join(self._notes)
 
     def memory_bytes(self) -> int:
         """As `docker stats` counts it, without cache that the kernel can drop."""
@@ -79,19 +95,27 @@ class Container:
             start_container(self._api, self._name)
         except NotFound:
             self._created = False  # Someone removed it. The next start makes it anew.
+            remove_container(self._api, self._name)  # Or only the one whose network it shared is gone.
             raise
 
     def _await_exit(self, launched: Future[None]) -> None:
         launched.result()
         with contextlib.suppress(*FAILURES):
-            self._api.wait(self._name)
+            if (code := self._api.wait(self._name)["StatusCode"]) and not self._killed:
+                starved = self._api.inspect_container(self._name)["State"]["OOMKilled"]
+                self._notes.append("It ran out of memory.\n" if starved else f"It exited with code {code}.\n")
 
     def _order(self, call: Callable[[], object]) -> Future[None]:
+        earlier = self._follows and self._follows._last_order
+
         def carry_out() -> None:
+            if earlier:
+                earlier.result()
             try:
                 call()
             except FAILURES as error:
                 if not (isinstance(error, APIError) and error.status_code == _NOT_RUNNING):
-                    self._refusals.append(f"Docker: {explain(error)}\n")
+                    self._notes.append(f"Docker: {explain(error)}\n")
 
-        return self._orders.submit(carry_out)
+        self._last_order = self._orders.submit(carry_out)
+        return self._last_order

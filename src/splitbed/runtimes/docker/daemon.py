@@ -8,6 +8,8 @@ import fcntl
 import logging
 import os
 import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,7 +24,12 @@ _LEASE_LABEL = "splitbed.lease"
 FAILURES = (DockerException, OSError)
 """The SDK lets the errors of its HTTP library through, and those are OSErrors."""
 
-_ANSWER_S = 10
+ELSEWHERE = (
+    "the Docker daemon is on another host, and a testbed publishes ports on loopback only. "
+    "Run splitbed there, or change DOCKER_HOST or the Docker context."
+)
+
+ANSWER_S = 10
 _TIMEOUT_S = 120
 _THIS_HOST = ("localhost", "127.0.0.1", "::1")
 
@@ -35,6 +42,10 @@ def connect(timeout_s: int = _TIMEOUT_S) -> docker.APIClient:
     return docker.from_env(timeout=timeout_s).api
 
 
+def is_on_this_host(api: docker.APIClient) -> bool:
+    return urlsplit(api.base_url).hostname in _THIS_HOST
+
+
 def image_for(role: str) -> str:
     image = os.environ.get("SPLITBED_IMAGE") or DEFAULT_IMAGE
     return (role == "redis" and os.environ.get("SPLITBED_REDIS_IMAGE")) or image
@@ -42,13 +53,8 @@ def image_for(role: str) -> str:
 
 def problems() -> list[str]:
     try:
-        with connect(_ANSWER_S) as api:
-            if urlsplit(api.base_url).hostname not in _THIS_HOST:
-                return [
-                    "the Docker daemon is on another host, and a testbed publishes ports on loopback only. "
-                    "Run splitbed there, or change DOCKER_HOST or the Docker context."
-                ]
-            return _missing_images(api)
+        with connect(ANSWER_S) as api:
+            return _missing_images(api) if is_on_this_host(api) else [ELSEWHERE]
     except FAILURES as error:
         return [
             f"Docker does not answer ({error}). Install and start Docker, and check that `docker ps` works "
@@ -87,6 +93,27 @@ class Lease:
         if removed:
             self._path.unlink(missing_ok=True)
         self._file.close()
+
+
+@dataclass(frozen=True)
+class Workspace:
+    api: docker.APIClient
+    name: str
+    """Of its network. The names of its containers and volumes start with it."""
+    labels: dict[str, str]
+
+
+@contextlib.contextmanager
+def workspace(testbed_id: str) -> Iterator[Workspace]:
+    """A network of its own. All that has its labels is removed on leaving, or after SIGKILL by the next."""
+    with connect() as api:
+        remove_abandoned(api)
+        lease = Lease(testbed_id)
+        try:
+            api.create_network(name := f"splitbed-{testbed_id}", labels=lease.labels)
+            yield Workspace(api, name, lease.labels)
+        finally:
+            lease.end(removed=remove_testbed(api, testbed_id))
 
 
 def remove_abandoned(api: docker.APIClient) -> None:

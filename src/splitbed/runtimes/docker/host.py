@@ -27,6 +27,9 @@ class Containers(Host):
         self._meter = ThreadPoolExecutor(1)
         self._memory_mb: float | None = None
 
+    def __getitem__(self, name: str) -> Container:
+        return self._containers[name]
+
     def observed(self) -> dict[str, bool]:
         return {name: container.running for name, container in self._containers.items()}
 

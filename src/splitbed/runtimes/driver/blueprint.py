@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from splitbed.errors import InputError
+from splitbed.scenario.model import Service
 from splitbed.services.base.settings import Role
 
 USER_ID = 10001
 """Whom containers run as."""
+APP_USER_ID = 10002
+"""Whom `service.image` runs as. Even in one pod, another user cannot look into the service's process."""
 
 BUNDLE, SECRETS, DATA, TEMPORARY = "bundle", "secrets", "data", "tmp"
 """Folders under a site's root. In containers the first three are volumes."""
@@ -38,12 +41,13 @@ _REDIS_OPTIONS = (
 )
 
 AGENT_MEMORY_VARIABLE = "SPLITBED_AGENT_MEMORY_MIB"
-_LEAST_AGENT_MEMORY_MIB = 128
+APP_MEMORY_VARIABLE = "SPLITBED_APP_MEMORY_MIB"
+_LEAST_MEMORY_MIB = 128
 
 
 @dataclass(frozen=True)
 class Limits:
-    """On an agent, with all that it starts."""
+    """On an agent or on `service.image`, with all that it starts."""
 
     memory_mib: int = 2048
     processes: int = 128
@@ -52,12 +56,22 @@ class Limits:
 
 
 def agent_limits() -> Limits:
+    return _limits(AGENT_MEMORY_VARIABLE)
+
+
+def app_limits() -> Limits:
+    return _limits(APP_MEMORY_VARIABLE)
+
+
+def app_environment(service: Service) -> dict[str, str]:
+    return {"PORT": str(service.port)}
+
+
+def _limits(variable: str) -> Limits:
     """The defaults, with the memory that the user has asked for."""
-    given = os.environ.get(AGENT_MEMORY_VARIABLE, "").strip() or str(Limits.memory_mib)
-    if not given.isdecimal() or int(given) < _LEAST_AGENT_MEMORY_MIB:
-        raise InputError(
-            f"{AGENT_MEMORY_VARIABLE}={given}: give a whole number of MiB, {_LEAST_AGENT_MEMORY_MIB} or more"
-        )
+    given = os.environ.get(variable, "").strip() or str(Limits.memory_mib)
+    if not given.isdecimal() or int(given) < _LEAST_MEMORY_MIB:
+        raise InputError(f"{variable}={given}: give a whole number of MiB, {_LEAST_MEMORY_MIB} or more")
     return Limits(memory_mib=int(given))
 
 

@@ -4,10 +4,16 @@ import hashlib
 import shutil
 from pathlib import Path
 
+import msgspec
+
+from splitbed.agents.registry import BUILT_IN, installed
 from splitbed.dnn.workload import export_workload, relocate_workload
 from splitbed.plugins.files import with_its_modules
+from splitbed.plugins.loading import FILE_SPEC
+from splitbed.runtimes.driver.imports import IMPORTS_FILE, Import, imports_of
 from splitbed.runtimes.prepare import Prepared
 from splitbed.scenario.load import map_paths
+from splitbed.scenario.model import SLOTS, Scenario
 from splitbed.services.base.bundle import PROFILE_FILE, SCENARIO_FILE
 
 
@@ -20,6 +26,8 @@ def write_bundle(prepared: Prepared, folder: Path, mounted_at: Path | None = Non
         for number, workload in enumerate(scenario.named_workloads.values())
     ]
     if mounted_at is not None:
+        imports = _imports(scenario.with_workloads(workloads))
+        (folder / IMPORTS_FILE).write_bytes(msgspec.json.encode(imports))
         workloads = [relocate_workload(workload, folder, mounted_at) for workload in workloads]
         scenario = map_paths(
             scenario.with_workloads(workloads), lambda path: mounted_at / _copy_in(path, folder)
@@ -29,6 +37,19 @@ def write_bundle(prepared: Prepared, folder: Path, mounted_at: Path | None = Non
     (folder / PROFILE_FILE).write_text(prepared.profile.to_json(), "utf-8")
     for path in (folder, *folder.rglob("*")):
         path.chmod(0o755 if path.is_dir() else 0o644)
+
+
+def _imports(exported: Scenario) -> list[Import]:
+    """A model's own source is not among these, since units get what was exported from it."""
+    agents: list[str] = [getattr(exported.agents, slot) for slot in SLOTS]
+    of_workloads = [value for each in exported.named_workloads.values() for _, value in each]
+    specs = [spec for spec in (*agents, exported.service.app, *of_workloads) if isinstance(spec, str)]
+    matches = [match for spec in specs if (match := FILE_SPEC.fullmatch(spec))]
+    names = {spec.partition(":")[0] for spec in agents if not FILE_SPEC.fullmatch(spec)}
+    of_packages = {
+        name: installed()[name].partition(":")[0] for name in names if name.lower() not in BUILT_IN
+    }
+    return imports_of(dict.fromkeys(Path(match["file"]) for match in matches), of_packages)
 
 
 def _copy_in(source: Path, folder: Path) -> Path:

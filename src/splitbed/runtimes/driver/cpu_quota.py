@@ -17,8 +17,10 @@ def cpu_quota_us(scenario: Scenario, unit: UnitSpec, share: float = 0.0) -> int 
     if not scenario.pace or unit.role not in ("worker", "ue"):
         return None
     if unit.role == "ue":
-        cpus, share = sum(group.count * group.cpus for group in scenario.ues), 1.0
+        cpus, share, busy_threads = sum(group.count * group.cpus for group in scenario.ues), 1.0, 0
     else:
-        cpus = next(node.cpus for node in scenario.nodes if node.name == unit.node)
-    guard_cpus = _OVERHEAD_CPUS + cpus / scenario.time_scale * (1 + share)
+        node = next(node for node in scenario.nodes if node.name == unit.node)
+        # Such work is timed by the wall clock, so a freeze would count as compute. Waiting for a GPU spins.
+        cpus, busy_threads = node.cpus, node.threads if node.threads > 1 or node.accelerator != "cpu" else 0
+    guard_cpus = _OVERHEAD_CPUS + max(cpus / scenario.time_scale * (1 + share), busy_threads)
     return round(round(guard_cpus, 1) * CPU_PERIOD_US)

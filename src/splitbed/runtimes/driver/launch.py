@@ -24,6 +24,20 @@ def runtime_problems(runtime: str, options: Options) -> list[str]:
     return state_problems() or testbed_class(runtime).problems(options)
 
 
+def scenario_problems(prepared: Prepared, runtime: str) -> list[str]:
+    """What keeps this runtime from a scenario that is sound in itself."""
+    service = prepared.scenario.service
+    if runtime != "twin":
+        return _only_in_the_twin(prepared) + testbed_class(runtime).scenario_problems(prepared.scenario)
+    if service.image and not any(each.app for each in prepared.profile.workloads):
+        return [
+            f"service.image: the twin needs the costs of {service.image}, which cannot be run here. Start "
+            "Docker and build or pull the image, or set service.profile to a file that "
+            "`splitbed app check --out` wrote."
+        ]
+    return []
+
+
 def run_scenario(
     prepared: Prepared,
     runtime: str,
@@ -39,14 +53,12 @@ def run_scenario(
 ) -> Path:
     """Returns the run's folder. `interrupts` lets another thread end a live run."""
     scenario, options = prepared.scenario, Options(context, endless, monitoring)
-    if problems := runtime_problems(runtime, options):
+    if problems := runtime_problems(runtime, options) or scenario_problems(prepared, runtime):
         raise InputError(*problems)
     if runtime == "twin":
         from splitbed.twin.run import run_twin  # Live runs need not wait for numba.
 
         return run_twin(scenario, prepared.profile, out, overheads, report, agents=prepared.make_agents())
-    if problems := _only_in_the_twin(prepared):
-        raise InputError(*problems)
     folder = RunFolder.create(out, scenario, prepared.profile, runtime)
     folder.path = folder.path.absolute()  # A program that steers the run may change its directory meanwhile.
     testbed = testbed_class(runtime)(prepared, options, folder.path / "logs")

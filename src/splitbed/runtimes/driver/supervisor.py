@@ -65,7 +65,12 @@ class Supervisor:
         fixed: Sequence[UnitSpec],
         monotonic_s: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], None] = time.sleep,
+        *,
+        has_app: bool = False,
     ) -> None:
+        # A user's code may crash as often as it likes. The safe default decides for an agent meanwhile, and
+        # a service's UEs are rebuilt from the journal.
+        self._may_crash = ("agent", "service") if has_app else ("agent",)
         self._host, self._monotonic_s, self._sleep = host, monotonic_s, sleep
         self._coming: list[tuple[float, UnitFault]] = []
         self._fixed = {unit.name: unit for unit in fixed}
@@ -117,8 +122,7 @@ class Supervisor:
                 return
             failures = self._failed_starts.get(unit.name, 0) + 1 if lived_s < _STARTED_AFTER_S else 0
             self._failed_starts[unit.name] = failures
-            # An agent may crash as often as it likes: the safe default decides meanwhile.
-            if not started or (failures >= _MOST_FAILED_STARTS and unit.role != "agent"):
+            if not started or (failures >= _MOST_FAILED_STARTS and unit.role not in self._may_crash):
                 last_lines = "\n".join(self._host.log(unit.name).splitlines()[-_LOG_LINES:])
                 raise RunError(f"{unit.name} stopped. The end of its log:\n{last_lines}")
         self._started_s[unit.name] = now_s

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from splitbed.runtimes.driver.client import ControlClient
 from splitbed.runtimes.prepare import Prepared
+from splitbed.scenario.model import Scenario
 
 _TESTBEDS = {
     "local": "splitbed.runtimes.local.testbed:LocalTestbed",
@@ -46,6 +47,11 @@ class Testbed(ABC):
     @abstractmethod
     def problems(cls, options: Options) -> list[str]:
         """What this host lacks for the runtime, each with its remedy."""
+
+    @classmethod
+    def scenario_problems(cls, scenario: Scenario) -> list[str]:
+        """What keeps it from running this scenario, as far as that shows before anything is made."""
+        return []
 
     @abstractmethod
     def open(self) -> ControlClient:

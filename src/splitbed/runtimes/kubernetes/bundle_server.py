@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from splitbed.errors import InputError
+from splitbed.runtimes.driver.imports import IMPORTS_FILE
 from splitbed.services.base.bundle import PROFILE_FILE, SCENARIO_FILE
 from splitbed.services.base.settings import read_secret
 
@@ -23,14 +24,14 @@ MAX_BUNDLE_BYTES = 4 * 2**30
 TOO_LARGE = f"a bundle may hold at most {MAX_BUNDLE_BYTES // 2**30} GiB; use fewer images"
 
 _BLOCK_BYTES = 2**20
-_FOLDERS = {
-    "ue": ("files", "workload"),
-    "worker": ("files", "workload/model", "workload/codec", "workload/profile.json"),
-    "locust": ("workload/images",),
-    "service": (),
-    "supervisor": (),
+# Patterns, since each workload has a folder. Only those who send images get them.
+_PARTS = {
+    "ue": ("files", "workload*"),
+    "worker": ("files", "workload*/*"),
+    "locust": ("workload*/images",),
+    "supervisor": (IMPORTS_FILE,),
 }
-_OTHERS_FOLDERS = ("files",)
+_OTHERS_PARTS = ("files",)
 
 
 class BundleServer(ThreadingHTTPServer):
@@ -71,11 +72,12 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.send_response(HTTPStatus.OK)
         self.end_headers()
-        names = (*_FOLDERS.get(query.get("role", ""), _OTHERS_FOLDERS), PROFILE_FILE, SCENARIO_FILE)
+        bundle, role = self.server.bundle, query.get("role", "")
+        patterns = (*_PARTS.get(role, _OTHERS_PARTS), PROFILE_FILE, SCENARIO_FILE)
         with contextlib.suppress(ConnectionError), tarfile.open(fileobj=self.wfile, mode="w|") as tar:
-            for name in names:
-                if (self.server.bundle / name).exists():
-                    tar.add(self.server.bundle / name, name)
+            for path in (path for pattern in patterns for path in sorted(bundle.glob(pattern))):
+                if (role, path.name) != ("worker", "images"):
+                    tar.add(path, path.relative_to(bundle))
 
     def do_PUT(self) -> None:
         """/bundle takes a tar file, whole or in pieces with ?offset=BYTES&total=BYTES."""

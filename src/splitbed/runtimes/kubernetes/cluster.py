@@ -24,6 +24,10 @@ ROLE_LABEL = "splitbed/role"
 UNIT_LABEL = "splitbed/unit"
 NODE_LABEL = "splitbed/node"
 
+APP, APP_GUARD = "app", "app-guard"
+"""The containers that `service.image` adds to a service's pod."""
+GPU = "nvidia.com/gpu"
+
 
 def release_labels(release: str) -> dict[str, str]:
     return {"app.kubernetes.io/name": "splitbed", RELEASE_LABEL: release}

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import textwrap
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,8 +11,11 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from splitbed.errors import InputError
+from splitbed.runtimes.driver.app_containers import app_stopped
 from splitbed.runtimes.driver.supervisor import Host
 from splitbed.runtimes.kubernetes.cluster import (
+    APP,
+    APP_GUARD,
     FAILURES,
     UNIT_LABEL,
     Cluster,
@@ -21,7 +25,7 @@ from splitbed.runtimes.kubernetes.cluster import (
     status_of,
 )
 from splitbed.runtimes.kubernetes.manifest import RESIZABLE, Placement, cpu_limit, unit_pod
-from splitbed.runtimes.kubernetes.pods import PodWatch, container_statuses, has_ended, name_of, uid_of
+from splitbed.runtimes.kubernetes.pods import PodWatch, ended_containers, has_ended, name_of, uid_of
 from splitbed.scenario.model import Scenario
 from splitbed.services.base.settings import UnitSpec
 
@@ -29,6 +33,7 @@ DEPLOYED = {"controller": "controller", "redis": "store"}
 """The units that Deployments keep, with their pods' roles."""
 
 # A container's first process is the chart's shell, which these signals spare, and which knows these files.
+# Beside an app it is not the first, so a kill ends the pod, which is then made anew.
 _KILL = "touch /tmp/killed /tmp/held; kill -KILL -1; true"
 _PAUSE = "kill -STOP -1"
 _REVIVE = "rm -f /tmp/held; kill -CONT -1; true"
@@ -102,8 +107,11 @@ class Pods(Host):
 
     def kill(self, name: str) -> None:
         self._births.pop(name, None)
-        self._killed.add(name)
-        self._order(name, lambda: self._run_script(name, _KILL))
+        if (pod := self._pod(name)) and _has_app(pod):
+            self._order(name, lambda: self._end_with_app(name, pod))
+        else:
+            self._killed.add(name)
+            self._order(name, lambda: self._run_script(name, _KILL))
 
     def pause(self, name: str) -> None:
         self._order(name, lambda: self._run_script(name, _PAUSE))
@@ -120,10 +128,23 @@ class Pods(Host):
     def log(self, name: str) -> str:
         if (pod := self._pod(name)) is None:
             return "(its pod was deleted)"
-        ends = [status["state"].get("terminated", {}) for status in container_statuses(pod)]
-        killed = ["It ran out of memory." for end in ends if end.get("reason") == "OOMKilled"]
-        output = self._cluster.log(name_of(pod), _container(name))
-        return "\n".join([output.rstrip(), *killed, pod["status"].get("message", "")]).strip()
+        said = [self._log_of(pod, _container(name)), pod["status"].get("message", "")]
+        if _has_app(pod):
+            of_app, ended = f"{self._log_of(pod, APP)}\n{self._log_of(pod, APP_GUARD)}", ended_containers(pod)
+            if APP in ended and _container(name) not in ended:
+                said.append(app_stopped(self._scenario.service, of_app))
+            elif of_app.strip():
+                said.insert(0, textwrap.indent(of_app.strip(), "app: "))
+        return "\n".join(filter(None, said))
+
+    def _log_of(self, pod: Pod, container: str) -> str:
+        output = self._cluster.log(name_of(pod), container).rstrip()
+        end = ended_containers(pod).get(container, {})
+        if end.get("reason") == "OOMKilled":
+            output += "\nIt ran out of memory."
+        elif end and container == APP:
+            output += f"\nIt exited with code {end['exitCode']}. {end.get('message', '')}"
+        return output.strip()
 
     def grant_cpu(self, shares: dict[str, float]) -> None:
         for node, share in shares.items():
@@ -200,12 +221,20 @@ class Pods(Host):
                 raise
 
     def _run_script(self, name: str, script: str) -> None:
-        if (pod := self._pod(name)) is None:
+        if (pod := self._pod(name)) is None or (name not in DEPLOYED and has_ended(pod)):
             return
         if pod["status"].get("phase") == "Running":
-            self._cluster.execute(name_of(pod), _container(name), ["sh", "-c", script])
+            # An app's image may have no shell, so its guard signals it. The service goes first, so that it
+            # never takes the fault for a failure of its app.
+            for container in (_container(name), APP_GUARD) if _has_app(pod) else (_container(name),):
+                self._cluster.execute(name_of(pod), container, ["sh", "-c", script])
         elif script == _KILL:
             self._discard(name, pod)  # It has no process to kill yet, and must not get one.
+
+    def _end_with_app(self, name: str, pod: Pod) -> None:
+        with contextlib.suppress(*FAILURES):  # The command can die with its container.
+            self._run_script(name, _KILL)
+        self._discard(name, pod)
 
     def _revive(self, name: str) -> None:
         """Unlike a kill or a pause that fails, this one would never be made good."""
@@ -229,6 +258,10 @@ class Pods(Host):
 def _container(unit: str) -> str:
     """A container is named after its role, with which its unit's name begins."""
     return unit.partition("-")[0]
+
+
+def _has_app(pod: Pod) -> bool:
+    return any(container["name"] == APP for container in pod["spec"]["containers"])
 
 
 def _resizable_limit(pod: Pod) -> str | None:

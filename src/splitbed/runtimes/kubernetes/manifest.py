@@ -4,9 +4,20 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from splitbed.runtimes.driver.blueprint import app_environment
 from splitbed.runtimes.driver.cpu_quota import CPU_PERIOD_US, cpu_quota_us
-from splitbed.runtimes.kubernetes.cluster import NODE_LABEL, RELEASE_LABEL, UNIT_LABEL, Pod, release_labels
-from splitbed.scenario.model import Scenario
+from splitbed.runtimes.driver.gpus import gpu_nodes, needs_gpu
+from splitbed.runtimes.kubernetes.cluster import (
+    APP,
+    GPU,
+    NODE_LABEL,
+    RELEASE_LABEL,
+    ROLE_LABEL,
+    UNIT_LABEL,
+    Pod,
+    release_labels,
+)
+from splitbed.scenario.model import Scenario, Service
 from splitbed.services.base.settings import UnitSpec
 
 Placement = Mapping[str, Mapping[str, str]]
@@ -44,19 +55,36 @@ def unit_pod(templates: dict[str, Any], scenario: Scenario, unit: UnitSpec, plac
         metadata["annotations"] = {RESIZABLE: "true"}
     if unit.node:
         spec["nodeSelector"] = dict(placement.get(unit.node, {}))
-        spec["affinity"] = _affinity(release, scenario, unit.node)
+        spec["affinity"] = _affinity(release, scenario, unit)
+    if unit.node in gpu_nodes(scenario):
+        spec.setdefault("tolerations", []).append({"key": GPU, "operator": "Exists", "effect": "NoSchedule"})
+    if needs_gpu(scenario, unit):
+        limits.setdefault(GPU, "1")
+    if unit.role == "service" and scenario.service.image:
+        _add_app(spec, json.loads(templates["data"][APP]), scenario.service)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
-def _affinity(release: str, scenario: Scenario, node: str) -> dict[str, Any]:
+def _add_app(spec: dict[str, Any], template: dict[str, Any], service: Service) -> None:
+    app = next(container for container in template["containers"] if container["name"] == APP)
+    app["image"] = service.image
+    app["env"] = [{"name": name, "value": value} for name, value in app_environment(service).items()]
+    spec |= template | {"containers": spec["containers"] + template["containers"]}
+
+
+def _affinity(release: str, scenario: Scenario, unit: UnitSpec) -> dict[str, Any]:
     """The scheduler maps the nodes, because a Role in one namespace cannot even list the cluster's.
 
     A scenario node's pods share a machine: the one with its label if there is one, and for an edge node
     otherwise one without other edge nodes.
     """
+    node, together = unit.node, _beside(release, [unit.node])
+    if node in gpu_nodes(scenario) and unit.role != "worker":
+        # Only the worker may choose the machine, or the first pod could pick one that has no GPU.
+        together["labelSelector"]["matchLabels"][ROLE_LABEL] = "worker"
     labelled = {"matchExpressions": [{"key": NODE_LABEL, "operator": "In", "values": [node]}]}
     affinity: dict[str, Any] = {
-        "podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_beside(release, [node])]},
+        "podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [together]},
         "nodeAffinity": {_PREFERRED: [{"weight": 100, "preference": labelled}]},
     }
     edges = [other.name for other in scenario.nodes if other.role == "edge"]

@@ -13,7 +13,9 @@ from kubernetes.watch.watch import iter_resp_lines
 
 from splitbed.runtimes.kubernetes.cluster import (
     ANSWER_S,
+    APP,
     FAILURES,
+    GPU,
     ROLE_LABEL,
     Cluster,
     Pod,
@@ -31,6 +33,15 @@ _GET_SPLITBED = (
     "one that the nodes can pull in SPLITBED_IMAGE or the chart's `image`."
 )
 _GET_GRAFANA = "Load it onto the nodes, or name one that they can pull in SPLITBED_GRAFANA_IMAGE."
+_GET_APP = (
+    "Load it with `kind load docker-image` or `minikube image load`, or name one that the nodes can pull in "
+    "service.image."
+)
+_GET_GPU = (
+    "Each node with `accelerator: cuda` takes a whole GPU, from NVIDIA's device plugin. Install that, free a "
+    "GPU, or use `accelerator: cpu`."
+)
+_MAKE_ROOM = "Make room, or change the chart's `resources` or `placement`."
 
 
 class PodWatch:
@@ -101,7 +112,13 @@ def is_leaving(pod: Pod) -> bool:
 
 
 def has_ended(pod: Pod) -> bool:
-    return pod["status"].get("phase") in ("Succeeded", "Failed")
+    """Of a unit's pod, whose containers are never restarted. It is of no use without any one of them."""
+    return pod["status"].get("phase") in ("Succeeded", "Failed") or bool(ended_containers(pod))
+
+
+def ended_containers(pod: Pod) -> dict[str, dict[str, Any]]:
+    states = {each["name"]: each["state"] for each in pod["status"].get("containerStatuses", ())}
+    return {name: state["terminated"] for name, state in states.items() if "terminated" in state}
 
 
 def is_ready(pod: Pod) -> bool:
@@ -132,11 +149,11 @@ def _obstacles(pod: Pod) -> Iterator[str]:
     for condition in pod["status"].get("conditions", ()):
         if condition.get("reason") == "Unschedulable":
             cause = re.split(" preemption:| no new claims", condition["message"])[0]
-            yield f"cannot be scheduled: {cause} Make room, or change the chart's `resources` or `placement`."
+            yield f"cannot be scheduled: {cause} {_GET_GPU if f'Insufficient {GPU}' in cause else _MAKE_ROOM}"
     for status in container_statuses(pod):
         waiting = status["state"].get("waiting", {})
         if waiting.get("reason") in _IMAGE_FAULTS:
-            remedy = _GET_GRAFANA if role_of(pod) == "grafana" else _GET_SPLITBED
+            remedy = {"grafana": _GET_GRAFANA, APP: _GET_APP}.get(status["name"], _GET_SPLITBED)
             yield f"cannot get the image {status['image']} ({waiting['reason']}). {remedy}"
         elif waiting.get("reason") in _CONTAINER_FAULTS:
             yield f"cannot start: {waiting.get('message', waiting['reason'])}"

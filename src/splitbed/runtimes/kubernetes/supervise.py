@@ -11,8 +11,10 @@ from pathlib import Path
 from kubernetes import client, config
 
 from splitbed.errors import InputError, RunError
+from splitbed.runtimes.driver.app_containers import port_problems
 from splitbed.runtimes.driver.blueprint import API_PORT
 from splitbed.runtimes.driver.client import ControlClient, Unreachable
+from splitbed.runtimes.driver.imports import look_for, read_imports
 from splitbed.runtimes.driver.supervisor import Supervisor
 from splitbed.runtimes.kubernetes.cluster import Cluster
 from splitbed.runtimes.kubernetes.host import Pods
@@ -26,6 +28,8 @@ from splitbed.services.base.settings import UnitSpec, fixed_units, read_secret
 PORT = 8003
 BAD_INPUT, GAVE_UP = 2, 3
 """Exit codes. After any other, the next supervisor simply carries on."""
+WARNING = "Warning: "
+"""Starts the lines of its log that the user should see before the run."""
 
 _TICK_S = 0.1
 _STUCK_AFTER_S = 120.0
@@ -45,12 +49,19 @@ def supervise() -> None:
         Cluster(configuration, os.environ["SPLITBED_NAMESPACE"]),
         os.environ["SPLITBED_RELEASE"],
     )
-    scenario, _ = read_bundle(Path(os.environ["SPLITBED_BUNDLE"]))
+    scenario, _ = read_bundle(bundle := Path(os.environ["SPLITBED_BUNDLE"]))
+    # This container has the units' image, so what it lacks, they lack.
+    findings = look_for(read_imports(bundle))
+    if problems := findings.problems + port_problems(scenario.service):
+        raise InputError(*problems)
+    for warning in findings.warnings:
+        print(WARNING + warning, file=sys.stderr)
     watch = PodWatch(cluster, release)
     host = Pods(cluster, watch, release, scenario, _placement(scenario), os.environ["SPLITBED_RESIZE"] == "1")
     if os.environ["SPLITBED_SUPERVISED"] == "1":
         host.end_faults()
-    supervisor = Supervisor(host, [UnitSpec("redis", "redis"), *fixed_units(scenario)])
+    units = [UnitSpec("redis", "redis"), *fixed_units(scenario)]
+    supervisor = Supervisor(host, units, has_app=scenario.service.has_app)
     controller = ControlClient(f"http://127.0.0.1:{API_PORT}", read_secret("SPLITBED_TOKEN"))
 
     started, ticked_s = False, time.monotonic()

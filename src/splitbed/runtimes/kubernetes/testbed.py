@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import logging
 import sys
 import tempfile
 import threading
@@ -13,11 +14,12 @@ from typing import Any
 from kubernetes.client import AppsV1Api
 
 from splitbed.errors import InputError, RunError
-from splitbed.runtimes.driver.blueprint import API_PORT, PROMETHEUS_PORT, agent_limits
+from splitbed.runtimes.driver.app_containers import port_problems
+from splitbed.runtimes.driver.blueprint import API_PORT, PROMETHEUS_PORT, agent_limits, app_limits
 from splitbed.runtimes.driver.client import ControlClient
 from splitbed.runtimes.driver.testbed import Options, Testbed
 from splitbed.runtimes.kubernetes import access, bundle_server
-from splitbed.runtimes.kubernetes.cluster import FAILURES, UNIT_LABEL, Pod, explain, selector
+from splitbed.runtimes.kubernetes.cluster import APP, APP_GUARD, FAILURES, UNIT_LABEL, Pod, explain, selector
 from splitbed.runtimes.kubernetes.forward import Forward
 from splitbed.runtimes.kubernetes.helm import Release
 from splitbed.runtimes.kubernetes.pods import (
@@ -29,9 +31,10 @@ from splitbed.runtimes.kubernetes.pods import (
     role_of,
     uid_of,
 )
-from splitbed.runtimes.kubernetes.supervise import BAD_INPUT, GAVE_UP
+from splitbed.runtimes.kubernetes.supervise import BAD_INPUT, GAVE_UP, WARNING
 from splitbed.runtimes.kubernetes.upload import pack, upload
 from splitbed.runtimes.prepare import Prepared
+from splitbed.scenario.model import Scenario
 
 _ADD_ONS = {"prometheus": PROMETHEUS_PORT, "grafana": 3000, "locust": 8089}
 """A run goes on without them."""
@@ -49,10 +52,15 @@ class KubernetesTestbed(Testbed):
         self._obstacles = Obstacles()
         self._checked_s = 0.0
         self._store_uid = ""
+        self._warned = False
 
     @classmethod
     def problems(cls, options: Options) -> list[str]:
         return access.problems(options.context)
+
+    @classmethod
+    def scenario_problems(cls, scenario: Scenario) -> list[str]:
+        return port_problems(scenario.service)
 
     def open(self) -> ControlClient:
         undo, context = self._undo, access.choose_context(self.options.context)
@@ -96,6 +104,8 @@ class KubernetesTestbed(Testbed):
             if UNIT_LABEL not in pod["metadata"]["labels"]:
                 _check_exits(pod, started)
         self._check_store()
+        if not self._warned and any(UNIT_LABEL in pod["metadata"]["labels"] for pod in pods):
+            self._pass_on_warnings()
 
     def memory_mb(self) -> float | None:
         """Only metrics-server could tell, and kind and minikube come without it."""
@@ -112,7 +122,10 @@ class KubernetesTestbed(Testbed):
             "grafana": {"enabled": options.monitoring and options.endless},
             "locust": {"enabled": False},
             "resize": {"enabled": access.may(cluster, "patch", "", "pods/resize")},
-            "resources": {"agent": {"limits": {"memory": f"{agent_limits().memory_mib}Mi"}}},
+            "resources": {
+                part: {"limits": {"memory": f"{limits.memory_mib}Mi"}}
+                for part, limits in (("agent", agent_limits()), (APP, app_limits()))
+            },
             "store": {"volume": "auto" if knows_classes else "pod"},
         }
         fixed = {"scenario.upload": True, "scenario.endless": options.endless, "secret.existing": ""}
@@ -164,6 +177,14 @@ class KubernetesTestbed(Testbed):
             ]
         return []
 
+    def _pass_on_warnings(self) -> None:
+        """The supervisor gives them before it makes the first pod."""
+        self._warned = True
+        for pod in (pod for pod in self._watch.pods.values() if role_of(pod) == "controller"):
+            for line in self._cluster.log(name_of(pod), "supervisor").splitlines():
+                if line.startswith(WARNING):
+                    logging.getLogger(__name__).warning("%s", line)
+
     def _check_store(self) -> None:
         pod = self._watch.running("store")
         if pod is None or any("persistentVolumeClaim" in volume for volume in pod["spec"]["volumes"]):
@@ -192,6 +213,7 @@ class KubernetesTestbed(Testbed):
     def _save_logs(self, pod: Pod) -> None:
         for status in container_statuses(pod):
             name = pod["metadata"]["labels"].get(UNIT_LABEL, status["name"])
+            name += f"-{status['name']}" if status["name"] in (APP, APP_GUARD) else ""
             (self.logs / f"{name}.log").write_text(self._cluster.log(name_of(pod), status["name"]), "utf-8")
 
 

@@ -37,6 +37,7 @@ class Processes(Host):
 
     def __init__(self, work: Path, logs: Path, blueprint: Callable[[Role], Blueprint]) -> None:
         self._work, self._logs, self._blueprint = work, logs, blueprint
+        self.more_environment: Callable[[UnitSpec], dict[str, str]] = lambda _: {}
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._watched: set[str] = set()
         """The units whose process is a watchdog."""
@@ -51,11 +52,12 @@ class Processes(Host):
         blueprint = self._blueprint(unit.role)
         if blueprint.limits:
             self._watched.add(unit.name)
+        environment = blueprint.environment | unit.environment | self.more_environment(unit)
         with (self._logs / f"{unit.name}.log").open("ab") as log:
             self._processes[unit.name] = subprocess.Popen(
                 blueprint.command,
                 executable=find_program(blueprint.command[0]),
-                env=os.environ | blueprint.environment | unit.environment | {"TMPDIR": str(self._work)},
+                env=os.environ | environment | {"TMPDIR": str(self._work)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -1,13 +1,17 @@
-"""The `local` runtime: each unit is a process on loopback. It needs no Docker and no root."""
+"""The `local` runtime: each unit is a process on loopback. It needs no root, and Docker only for an image."""
 
+import contextlib
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from splitbed.runtimes.driver.app_containers import WithApps
 from splitbed.runtimes.driver.blueprint import BUNDLE, DATA, Site, agent_limits, blueprint
 from splitbed.runtimes.driver.bundling import write_bundle
 from splitbed.runtimes.driver.client import ControlClient
+from splitbed.runtimes.driver.gpus import gpu_problems
 from splitbed.runtimes.driver.machine import (
     LOOPBACK,
     allow_open_files,
@@ -16,9 +20,11 @@ from splitbed.runtimes.driver.machine import (
     program_problems,
 )
 from splitbed.runtimes.driver.servers import write_settings
-from splitbed.runtimes.driver.supervisor import Supervisor
+from splitbed.runtimes.driver.supervisor import Host, Supervisor
 from splitbed.runtimes.driver.testbed import Options, Testbed
 from splitbed.runtimes.local.host import Processes
+from splitbed.runtimes.prepare import Prepared
+from splitbed.scenario.model import Scenario
 from splitbed.services.base.settings import Role, UnitSpec, fixed_units
 
 _LEAST_REDIS = (6, 2)
@@ -26,7 +32,10 @@ _LISTENERS: tuple[Role, ...] = ("redis", "controller", "ue", "prometheus")
 
 
 class LocalTestbed(Testbed):
-    _processes: Processes | None = None
+    def __init__(self, prepared: Prepared, options: Options, logs: Path) -> None:
+        super().__init__(prepared, options, logs)
+        self._undo = contextlib.ExitStack()
+        self._memory_meters: list[Callable[[], float | None]] = []
 
     @classmethod
     def problems(cls, options: Options) -> list[str]:
@@ -34,6 +43,15 @@ class LocalTestbed(Testbed):
             return ["the local runtime needs Linux's timers. Use --runtime docker or --runtime twin."]
         remedy = "Get it from your package manager or from conda-forge, or use --runtime docker."
         return program_problems("redis-server", "--version", _LEAST_REDIS, remedy)
+
+    @classmethod
+    def scenario_problems(cls, scenario: Scenario) -> list[str]:
+        problems = gpu_problems(scenario)
+        if scenario.service.image:
+            from splitbed.runtimes.docker.app import image_problems  # Only an image needs Docker.
+
+            problems += image_problems(scenario.service)
+        return problems
 
     def open(self) -> ControlClient:
         allow_open_files()
@@ -50,7 +68,9 @@ class LocalTestbed(Testbed):
             tc=False,
             cgroups=False,
         )
-        self._processes = Processes(site.root, self.logs, partial(blueprint, site))
+        processes = Processes(site.root, self.logs, partial(blueprint, site))
+        self._undo.callback(processes.close)
+        self._memory_meters.append(processes.memory_mb)
         write_bundle(self.prepared, site.root / BUNDLE)
         write_settings(site, site.root, self.token, LOOPBACK)
         (site.root / DATA).mkdir()
@@ -60,15 +80,24 @@ class LocalTestbed(Testbed):
         if self.options.monitoring and find_program("prometheus"):
             units.append(UnitSpec("prometheus", "prometheus"))
             self.addresses["Prometheus"] = urls["prometheus"]
-        self._supervisor = Supervisor(self._processes, units)
+        service = self.prepared.scenario.service
+        host = self._with_apps(processes) if service.image else processes
+        self._supervisor = Supervisor(host, units, has_app=service.has_app)
         return ControlClient(urls["controller"], self.token)
 
     def supervise(self, client: ControlClient, started: bool) -> None:
         self._supervisor.tick(client, started)
 
     def memory_mb(self) -> float | None:
-        return self._processes.memory_mb() if self._processes else None
+        return sum(meter() or 0.0 for meter in self._memory_meters) or None
 
     def close(self) -> None:
-        if self._processes:
-            self._processes.close()
+        self._undo.close()
+
+    def _with_apps(self, processes: Processes) -> Host:
+        from splitbed.runtimes.local.apps import LocalApps
+
+        apps = LocalApps(self.prepared.scenario, self.id, self.logs, self._undo)
+        processes.more_environment = apps.environment
+        self._memory_meters.append(apps.containers.memory_mb)
+        return WithApps(processes, apps.containers, self.prepared.scenario.service)
