@@ -9,6 +9,7 @@ import typer
 
 from splitbed.cli import (
     agent,
+    calibrate,
     compare,
     control,
     deploy,
@@ -31,7 +32,7 @@ _PANELS = {
     "Scenarios": (scenario,),
     "Agents": (agent, train),
     "Apps": (app_commands,),
-    "Results": (compare, fidelity, results),
+    "Results": (compare, fidelity, calibrate, results),
     "Models": (models, workload),
     "Compose and Helm": (deploy,),
 }

@@ -85,6 +85,19 @@ def claim_folder(out: Path | None, name: str, marker: str) -> tuple[Path, list[P
     raise InputError(_taken(path))
 
 
+def give_up_folder(path: Path, made: list[Path]) -> None:
+    """Undo `claim_folder`."""
+    for entry in path.iterdir():
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
+    # A parent such as runs/ stays if another run has moved in meanwhile.
+    with contextlib.suppress(OSError):
+        for folder in made:
+            folder.rmdir()
+
+
 def write_results(run: Run, report: bool = True) -> Summary:
     """Derive summary.json and report.html from a run's records."""
     summary = summarise(run)
@@ -133,15 +146,7 @@ class RunFolder:
     def discard(self) -> None:
         """Leave things as they were before `create`."""
         self._close()
-        for entry in self.path.iterdir():
-            if entry.is_dir():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
-        # A parent such as runs/ stays if another run has moved in meanwhile.
-        with contextlib.suppress(OSError):
-            for folder in self._made:
-                folder.rmdir()
+        give_up_folder(self.path, self._made)
 
     def finish(self, totals: Totals, report: bool = True) -> Summary:
         """Check the history, and write summary.json and report.html."""
