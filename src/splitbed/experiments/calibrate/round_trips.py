@@ -35,7 +35,7 @@ _LONGEST_RUN_S = 86_400
 
 class RoundTrips(NamedTuple):
     time_s: Floats
-    """When each was sent, rising from 0."""
+    """When each was sent, rising from 0, with the log's pauses closed."""
     took_ms: Floats
 
     @property
@@ -60,7 +60,10 @@ def read_round_trips(path: Path, columns: str | None) -> RoundTrips:
         raise InputError(
             f"{path}: {len(one_way_s)} round trips at different times are too few; give {LEAST_ROWS} or more"
         )
-    return RoundTrips(edges_s[:-1], 2_000 * one_way_s)
+    # The last row before a pause in the log says nothing of the pause, so it lasts no longer than others.
+    gaps_s = np.diff(edges_s[:-1])
+    times_s = np.append(0.0, np.minimum(gaps_s, np.percentile(gaps_s, 95)).cumsum())
+    return RoundTrips(times_s, 2_000 * one_way_s)
 
 
 def one_way_ms(trips: RoundTrips) -> Floats:
