@@ -15,7 +15,7 @@ from splitbed.apps.loading import make_app
 from splitbed.apps.trials import Bench, Outputs, made_up_tasks, measure
 from splitbed.dnn.files import Frozen, cache_path, digest, kept, read_record
 from splitbed.dnn.profiling.profiles import on_device, on_node
-from splitbed.dnn.workload import profile_for, workload_samples
+from splitbed.dnn.workload import profile_for, with_its_kind, workload_samples
 from splitbed.errors import InputError
 from splitbed.plugins.files import with_its_modules
 from splitbed.plugins.loading import FILE_SPEC
@@ -50,6 +50,12 @@ class AppSource(NamedTuple):
     identity: object
     """Changes whenever the app's code does."""
     open: Callable[[], AbstractContextManager[App]]
+
+
+def with_kinds(scenario: Scenario) -> Scenario:
+    """A model may show itself to be a detector, whose frames go in order. With a profile none is loaded."""
+    workloads = scenario.named_workloads.values()
+    return scenario.with_workloads([each if each.profile else with_its_kind(each) for each in workloads])
 
 
 def scenario_profile(scenario: Scenario) -> Profile:

@@ -47,6 +47,9 @@ class _Engine:
             return self._model(int.from_bytes(image))
         return image.ljust(size := round(self._profile.cuts[cut].bytes))[:size]
 
+    def exact(self, image):
+        return self.front(image, 0)
+
     def run(self, tensor, start, stop):
         assert len(tensor) == round(self._profile.cuts[start].bytes)
         return self.front(bytes(tensor[:2]), stop)

@@ -79,7 +79,7 @@ class VirtualTestbed(Host):
         if unit.role == "redis":
             self._server = redis.Server(process, self.data)
             return
-        start_s = DEFAULT_OVERHEADS.start_of("worker" if unit.role == "ue" else unit.role)
+        start_s = DEFAULT_OVERHEADS.start_of("worker" if unit.role in ("ue", "shard") else unit.role)
         process.call_later(start_s * random.uniform(0.85, 1.15), self._boot, unit, process)
 
     def remove(self, name):

@@ -15,6 +15,7 @@ from splitbed.cli import (
     deploy,
     doctor,
     fidelity,
+    join,
     models,
     results,
     scenario,
@@ -28,7 +29,7 @@ from splitbed.runtimes.driver.orphans import leaving_no_process
 from splitbed.runtimes.preflight.home import home_problem
 
 _PANELS = {
-    "Run": (start, control, doctor),
+    "Run": (start, control, join, doctor),
     "Scenarios": (scenario,),
     "Agents": (agent, train),
     "Apps": (app_commands,),

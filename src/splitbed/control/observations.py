@@ -66,10 +66,9 @@ class Observer:
                 self._relays[:, *pair] = self._relay(*pair, float(np.max(ues["time_s"])))
             relays = table.take(pairs, axis=1)
         cpus, workload = np.empty(cell.shape), np.empty_like(home)
-        cpus[:], workload[:] = self._mix.ue_cpus, self._mix.of_ue
+        cpus[:], workload[:] = ues.get("cpus", self._mix.ue_cpus), self._mix.of_ue
         return PartitionObservation(
-            **self._with_uplinks(ues),
-            cpus=cpus,
+            **{**self._with_uplinks(ues), "cpus": cpus},
             workload=workload,
             home=home.copy(),
             edge_cpus=self._cell_cpus[workload, home],

@@ -15,6 +15,7 @@ SHARE_AFTER_S = 5.0
 class Placement:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane, self._state, self._driver = plane, plane.state, plane.driver
+        self._most_services = plane.scenario.services_per_node
         self._ordered_s: dict[str, float] = {}
         self._short_of_a_home: set[str] = set()
         """Nodes that need a service for UEs that have none."""
@@ -28,14 +29,20 @@ class Placement:
             None,
         )
 
+    def is_stocked(self, node: str) -> bool:
+        return self._is_full(node) or self.warm_service(node) is not None
+
     def target_for(self, migration: Migration, lone: bool, waited_real_s: float) -> str | None:
-        """A cluster gets a service of its own. A lone UE joins a shared one, as does anyone kept waiting."""
+        """A cluster gets a service of its own. A lone UE joins a shared one.
+
+        Anyone shares who is kept waiting, or comes to a node that has as many services as it may.
+        """
         node, shared = migration.target, self._state.shared
         service = self._running_service(node, among=shared) if lone else None
         if service is None:
             service = self.warm_service(node)
             migration.from_pool = service is not None
-        if service is None and waited_real_s >= SHARE_AFTER_S:
+        if service is None and (waited_real_s >= SHARE_AFTER_S or self._is_full(node)):
             service = self._running_service(node)
         if service is not None and lone:
             shared.add(service)
@@ -70,21 +77,33 @@ class Placement:
         """A pool is refilled only after a migration ends: starting a process would slow the switch."""
         plane, state = self._plane, self._state
         wanted = state.wanted.setdefault(node, [])
+        taken = {unit_of(service) for service in self._taken(node) if not plane.liveness.is_dead(service)}
         in_use = {unit_of(service) for service in self._taken(node)}
         in_use.update(report.unit for report in plane.liveness.services_on(node) if report.used)
         arriving = [migration for migration in state.migrations.values() if migration.target == node]
         filling = sum(migration.from_pool for migration in arriving)
         waiting = len({migration.request for migration in arriving if not migration.target_service})
         needed = max(plane.scenario.service.warm_pool - filling, waiting) + (node in self._short_of_a_home)
-        for _ in range(needed - sum(unit not in in_use for unit in wanted)):
+        # One that is only passing on its last results does not count, or a node might wait for it.
+        room = self._most_services - sum(unit in taken or unit not in in_use for unit in wanted)
+        for _ in range(min(room, needed - sum(unit not in in_use for unit in wanted))):
             wanted.append(unit := f"service-{node}-{state.next_serial()}")
             self._driver.start_service(unit, node)
+
+    def _is_full(self, node: str) -> bool:
+        living = (service for service in self._taken(node) if service and self._answers(service))
+        return sum(1 for _ in living) >= self._most_services
 
     def _running_service(self, node: str, among: set[str] | None = None) -> str | None:
         there = self._plane.owners.services_on[node].union(
             m.target_service for m in self._state.migrations.values() if m.target == node and m.target_service
         )
-        choices = sorted(there if among is None else there & among)
+        ues_of = self._plane.owners.ues_of
+        choices = (
+            sorted(there, key=lambda s: (len(ues_of.get(s, ())), s))
+            if among is None
+            else sorted(there & among)
+        )
         return next((service for service in choices if self._answers(service)), None)
 
     def _answers(self, service: str) -> bool:
@@ -123,6 +142,8 @@ class Placement:
         plane, driver = self._plane, self._driver
         self._state.rebuilding.update(ues)
         service = self.warm_service(node) or self._running_service(node, among=self._state.shared)
+        if service is None and self._is_full(node):
+            service = self._running_service(node)
         if service is None:
             self._short_of_a_home.add(node)
             return

@@ -58,6 +58,10 @@ class Engine:
             return self._input.encode(prepared, self._jpeg_quality)
         return self.encode(self.advance(self._input.tensors(prepared), 0, cut), cut)
 
+    def exact(self, prepared: Any) -> bytes:
+        """A payload at cut 0 from which `run` gives just what `front` would."""
+        return self._input.encode(prepared, None)
+
     def run(self, payload: Body, start: int, stop: int) -> Any:
         """Decode at `start` and run to `stop`. Raises PayloadError if the payload is not one of `start`."""
         if start == stop:

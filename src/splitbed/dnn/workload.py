@@ -158,6 +158,8 @@ def host_model_s(workload: Workload) -> float:
 
 def export_workload(workload: Workload, folder: Path) -> Workload:
     """Copy all that a node needs into `folder`, so that it runs with no network and no cache."""
+    if workload.synthetic:
+        return workload
     folder = folder.resolve()
     profile = profile_for(workload)
     if profile.codec == PAPER_CODEC and not codec_folder(workload.codec):
@@ -165,7 +167,12 @@ def export_workload(workload: Workload, folder: Path) -> Workload:
             f"workload.profile: {workload.profile} holds the costs of the MOCI paper's codec, but a live run "
             f"would send {workload.codec}. Run it in the twin, or remove this key."
         )
-    workload = with_its_kind(workload)
+    # The order is the one that the twin takes, which loads no model beside a given profile.
+    workload = with_its_kind(
+        workload.model_copy(update={"order": "in_order" if workload.in_order else "random"})
+        if workload.profile
+        else workload
+    )
     model = stored_model(workload)
     model_cuts(profile, model.card)
     on_torch = backend_name(model, workload.backend) == "torch"

@@ -8,16 +8,17 @@ from typing import Any
 from splitbed.agents.loading import AnyAgent, find_agent, make_agent
 from splitbed.apps.loading import make_app
 from splitbed.control.api import Agent
+from splitbed.dnn.computed import depends_on_state
 from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
-from splitbed.profiles import assemble
+from splitbed.profiles import assemble, used_workloads, with_kinds
 from splitbed.runtimes.app_image import image_source
 from splitbed.scenario.checks import workload_key
 from splitbed.scenario.document import Document, Key
 from splitbed.scenario.load import Source, draft_scenario
 from splitbed.scenario.model import SLOTS, Node, Scenario, Service, Slot
 from splitbed.scenario.traces import load_traces
-from splitbed.scenario.workload import Workload
+from splitbed.scenario.workload import BUILTIN_MODELS, Workload, split_class
 from splitbed.world.profile import Profile
 
 _KEYED = re.compile(r"workload\.(?P<key>\w+): (?P<message>.*)", re.DOTALL)
@@ -58,7 +59,7 @@ def prepare(
         raise InputError(*error.problems, *extra_problems) from None
     if document.problems or extra_problems or scenario is None or profile is None:
         raise document.error(*extra_problems)
-    return Prepared(scenario, profile, classes)
+    return Prepared(with_kinds(scenario), profile, classes)
 
 
 def _agent_classes(source: Source, overrides: Mapping[str, Any]) -> dict[Slot, type[AnyAgent]]:
@@ -104,6 +105,14 @@ def _assemble(document: Document, scenario: Scenario, profiles: list[Profile]) -
             make_app(spec)
         except InputError as error:
             document.report(("service", "app"), str(error))
+    for name, workload in used_workloads(scenario).items() if scenario.compute == "cached" else ():
+        # The built-in models and kinds keep no state.
+        own = split_class(workload.kind or "") or not (
+            workload.model in BUILTIN_MODELS or workload.model.startswith("timm:")
+        )
+        if own and not (document.problems or workload.synthetic) and depends_on_state(workload):
+            cause = f"the workload {name} gives an input another output the second time"
+            document.report(("compute",), f"{cause}, so none can be reused; use `compute: real`")
     if document.problems:
         scenario = scenario.model_copy(update={"service": Service()})
     return assemble(scenario, profiles, image_source(scenario.service), document.report)

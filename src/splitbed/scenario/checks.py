@@ -13,6 +13,7 @@ from splitbed.scenario.document import Document, Key, dotted
 from splitbed.scenario.keys import closest, suggest
 from splitbed.scenario.mobility import MIN_LEG_S
 from splitbed.scenario.model import MAX_NODES, MAX_UES, SLOTS, Fault, Link, Node, Scenario
+from splitbed.scenario.workload import Workload
 
 _SHARED_PARTS = ("controller", "redis")
 _MIGRATION_ENDS = ("source", "target")
@@ -105,6 +106,10 @@ def check_workloads(document: Document, scenario: Scenario) -> None:
             document.report((*key, "arrival_columns"), "goes only with arrival_trace; remove it")
         if workload.synthetic and scenario.service.has_app:
             document.report((*key, "synthetic"), "these tasks have no output for an app; name a model")
+    if scenario.compute == "cached" and not scenario.pace:
+        document.report(
+            ("compute",), "cached outputs take no time, so they need pacing; remove `pace: false`"
+        )
     if document.has_problem_in("workloads"):
         return
     for index, group in enumerate(scenario.ues):
@@ -113,6 +118,8 @@ def check_workloads(document: Document, scenario: Scenario) -> None:
         elif group.workload is not None and group.workload not in named:
             remedy = suggest(group.workload, named) if scenario.workloads else "add it under `workloads`"
             document.report(("ues", index, "workload"), f"unknown workload {group.workload!r}; {remedy}")
+        elif group.joined:
+            _check_joined(document, scenario, index, named[group.workload or next(iter(named))])
     used = {list(named)[number] for number in scenario.workloads_of_groups}
     for index, node in enumerate(scenario.nodes):
         key = ("nodes", index, "device_profile")
@@ -124,6 +131,14 @@ def check_workloads(document: Document, scenario: Scenario) -> None:
         elif files and len({workload.model for workload in named.values()}) > 1:
             example = ", ".join(f"{name}: FILE" for name in named)
             document.report(key, f"a file holds one model's times; give one for each workload: {{{example}}}")
+
+
+def _check_joined(document: Document, scenario: Scenario, index: int, workload: Workload) -> None:
+    key = "ues", index, "joined"
+    if scenario.time_scale != 1:
+        document.report(key, "a real device cannot be slowed; remove time_scale")
+    if workload.synthetic or workload.arrival_trace or workload.arrivals not in ("poisson", "periodic"):
+        document.report(key, "a real device needs a workload with a model, and poisson or periodic arrivals")
 
 
 def _items(document: Document, name: str) -> list[tuple[int, dict[str, Any]]]:

@@ -26,6 +26,8 @@ FORMAT_VERSION = 1
 MAX_NODES = 1_000
 MAX_UES = 10_000
 MAX_WORKLOADS = 16
+# With more, services would start faster than a host can start them.
+_FEW_UES = 500
 LONE_WORKLOAD = "default"
 """The name of the workload that `workload` describes."""
 
@@ -120,6 +122,8 @@ class UeGroup(Section):
     """Drawn while computing, for the energy model."""
     position_m: Point | None = None
     mobility: Mobility | None = None
+    joined: bool = False
+    """Places for real devices, which `splitbed join` fills. Their tasks enter at the cell of position_m."""
     uplink_trace: FilePath | None = None
     """A measured rate, as for a link, in place of the radio model. Each UE has it to itself."""
     format: FormatName | None = None
@@ -137,6 +141,10 @@ class UeGroup(Section):
     def _one_place(self) -> Self:
         if (self.position_m is None) == (self.mobility is None):
             raise ValueError("give position_m or mobility, and only one of them")
+        if self.joined and (self.uplink_trace or self.device_profile):
+            raise ValueError(
+                "a joined device has its own link and speed; remove uplink_trace and device_profile"
+            )
         if self.uplink_trace is None and (self.format or self.columns or self.uplink_stagger_s):
             raise ValueError(
                 "format, columns and uplink_stagger_s go only with uplink_trace; for a mobility trace, "
@@ -167,6 +175,9 @@ class Service(Section):
     strategy: Strategy = "live"
     warm_pool: Annotated[int, Field(ge=1, le=16)] = 1
     """Idle services kept ready on each edge node."""
+    max_per_node: Annotated[int, Field(ge=1, le=64)] | None = None
+    """Services on an edge node, warm ones included. Past this, UEs share them.
+    Default: 16, or 1 in a scenario of over 500 UEs."""
     batch_window_ms: Annotated[float, Field(ge=0, le=1_000)] = 5
     """How long a busy edge node gathers tasks for one offload decision."""
 
@@ -244,6 +255,10 @@ class Scenario(Section):
     """Real seconds per scenario second. It slows compute, links and motion alike."""
     pace: bool = True
     """Hold each result until its profiled time / cpus has passed."""
+    compute: Literal["real", "cached"] = "real"
+    """`cached` reuses the real output of an input and cut that has been computed before."""
+    ue_shards: Annotated[int, Field(ge=0, le=64)] = 0
+    """Processes or pods that run the UEs' first layers. With 0, the UE emulator does."""
     origin_deg: Degrees | None = None
     """[latitude, longitude] of the point [0, 0].
     Default: the middle of the stations' file, or else the start of the first GPS track."""
@@ -303,6 +318,11 @@ class Scenario(Section):
         values = [getattr(workload, key) for workload in self.named_workloads.values()]
         groups = zip(self.ues, self.workloads_of_groups, strict=True)
         return [value for group, number in groups for value in [values[number]] * group.count]
+
+    @property
+    def services_per_node(self) -> int:
+        usual = max(16, self.service.warm_pool + 1) if self.ue_count <= _FEW_UES else 1
+        return self.service.max_per_node or usual
 
     @property
     def give_up_s(self) -> float:

@@ -18,6 +18,7 @@ from splitbed.services.base.threads import SideThread
 UNITS = {
     "controller": "splitbed.services.controller.controller:Controller",
     "ue": "splitbed.services.ue.emulator:Emulator",
+    "shard": "splitbed.services.ue.shard:Shard",
     "agent": "splitbed.services.agent.host:AgentHost",
     "net": "splitbed.services.network.node:NetworkNode",
     "worker": "splitbed.services.worker.worker:Worker",

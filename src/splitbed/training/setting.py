@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from splitbed.profiles import scenario_profile
+from splitbed.profiles import scenario_profile, with_kinds
 from splitbed.scenario.load import load_scenario
 from splitbed.scenario.model import Scenario
 from splitbed.world.profile import Profile
 
 
 def load_setting(source: str, overrides: Mapping[str, Any] | None = None) -> tuple[Scenario, Profile]:
-    scenario = load_scenario(source, overrides or {})
+    scenario = with_kinds(load_scenario(source, overrides or {}))
     return scenario, scenario_profile(scenario)

@@ -63,6 +63,12 @@ def _only_live(scenario: Scenario) -> list[str]:
         for name, workload in scenario.named_workloads.items()
         if workload.arrivals == "external"
     ]
+    problems += [
+        f"ues[{index}].joined: a real device cannot join the twin. Use a live runtime, or describe it with "
+        "device_profile and uplink_trace."
+        for index, group in enumerate(scenario.ues)
+        if group.joined
+    ]
     return problems + [
         f"node {node.name}: unpaced, its threads or accelerator set its speed, which the twin cannot know. "
         "Give it a device_profile from `splitbed profile --threads N --accelerator NAME --out FILE`."

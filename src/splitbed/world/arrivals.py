@@ -69,40 +69,51 @@ def rate_factors(workload: Workload, duration_s: float) -> Steps | None:
     return Steps(edges_s, factors)
 
 
+class Schedule:
+    """One workload's drawn arrivals.
+
+    A rate that varies bends time: gaps are drawn at `rate_hz`, and shrink where the factor is high.
+    """
+
+    def __init__(self, workload: Workload, seed: int, duration_s: float, slot_s: float = 1.0) -> None:
+        self._workload, self._seed, self._slot_s = workload, seed, slot_s
+        self._factors = rate_factors(workload, duration_s)
+
+    def of_ue(
+        self, ue: int, image_count: int, times_s: Iterator[float] | None = None
+    ) -> Iterator[tuple[float, int]]:
+        """Its tasks as (time_s, image index), at these times or at drawn ones, which never end."""
+        key, in_order = draws.ue_keys(self._seed, np.array([ue])), self._workload.in_order
+        images = _in_blocks(lambda numbers: image_index(key, numbers, image_count, in_order))
+        return zip(times_s or self._times_s(key), images, strict=False)
+
+    def _times_s(self, key: Any) -> Iterator[float]:
+        kind, rate_hz, factors = KINDS.index(self._workload.arrivals), self._workload.rate_hz, self._factors
+        if factors and not factors.mean:
+            return iter(())
+        gaps = enumerate(_in_blocks(lambda numbers: draws.uniform(key, draws.GAP, numbers)))
+        times_s = accumulate(float(gap_s(kind, rate_hz, self._slot_s, number, draw)) for number, draw in gaps)
+        return map(factors.time_of, times_s) if factors else times_s
+
+
 class Arrivals:
-    """A rate that varies bends time: gaps are drawn at `rate_hz`, and shrink where the factor is high."""
+    """All of a scenario's: drawn, recorded or waiting from the start."""
 
     def __init__(self, scenario: Scenario, traces: Traces) -> None:
-        self._scenario, self._recorded_s = scenario, traces.arrivals_s
-        self._workloads = list(scenario.named_workloads.values())
+        self._recorded_s, self._kinds = traces.arrivals_s, scenario.of_each_ue("arrivals")
         self._of_ue = np.repeat(scenario.workloads_of_groups, [group.count for group in scenario.ues])
-        self._factors = [rate_factors(workload, scenario.duration_s) for workload in self._workloads]
         self._backlogs = backlog_sizes(scenario, scenario.seed)
+        self._schedules = [
+            Schedule(workload, scenario.seed, scenario.duration_s, scenario.clustering.slot_s)
+            for workload in scenario.named_workloads.values()
+        ]
 
     def of_ue(self, ue: int, image_count: int) -> Iterator[tuple[float, int]]:
-        """Its tasks as (time_s, image index). Only drawn arrivals at a rate never end."""
-        key, in_order = (
-            draws.ue_keys(self._scenario.seed, np.array([ue])),
-            self._workloads[self._of_ue[ue]].in_order,
-        )
-        images = _in_blocks(lambda numbers: image_index(key, numbers, image_count, in_order))
-        return zip(self._times_s(ue, key), images, strict=False)
-
-    def _times_s(self, ue: int, key: Any) -> Iterator[float]:
-        workload, factors = self._workloads[self._of_ue[ue]], self._factors[self._of_ue[ue]]
-        kind = KINDS.index(workload.arrivals)
-        if kind == EXTERNAL or (factors and not factors.mean):
+        if self._kinds[ue] == "external":
             return iter(())
-        if ue in self._recorded_s:
-            return map(float, self._recorded_s[ue])
-        gaps = enumerate(_in_blocks(lambda numbers: draws.uniform(key, draws.GAP, numbers)))
-        slot_s = self._scenario.clustering.slot_s
-        times_s = accumulate(
-            float(gap_s(kind, workload.rate_hz, slot_s, number, draw)) for number, draw in gaps
-        )
-        if kind == BACKLOG:
-            return islice(times_s, int(self._backlogs[ue]))
-        return map(factors.time_of, times_s) if factors else times_s
+        recorded_s = map(float, self._recorded_s[ue]) if ue in self._recorded_s else None
+        tasks = self._schedules[self._of_ue[ue]].of_ue(ue, image_count, recorded_s)
+        return islice(tasks, int(self._backlogs[ue])) if self._kinds[ue] == "backlog" else tasks
 
 
 def _in_blocks(of_numbers: Callable[[Any], Any]) -> Iterator[Any]:

@@ -79,6 +79,9 @@ class Motion:
         """(ues,): false before a traced vehicle arrives and after it leaves."""
         return (self._arrives_s <= time_s) & (time_s <= self._leaves_s)
 
+    def is_present(self, ue: int, time_s: float) -> bool:
+        return self._arrives_s.item(ue) <= time_s <= self._leaves_s.item(ue)
+
     def positions_over(self, times_s: ArrayLike) -> Floats:
         """(times, ues, 2)."""
         return self._over(times_s)[0]

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from splitbed.agents.registry import BUILT_IN, installed
+from splitbed.dnn.computed import export_table
 from splitbed.dnn.workload import export_workload, relocate_workload
 from splitbed.plugins.files import with_its_modules
 from splitbed.plugins.loading import FILE_SPEC
@@ -25,6 +26,9 @@ def write_bundle(prepared: Prepared, folder: Path, mounted_at: Path | None = Non
         export_workload(workload, folder / f"workload{number or ''}")
         for number, workload in enumerate(scenario.named_workloads.values())
     ]
+    for workload, profile in zip(workloads, prepared.profile.workloads, strict=True):
+        if scenario.compute == "cached" and not workload.synthetic:
+            export_table(workload, profile)
     if mounted_at is not None:
         imports = _imports(scenario.with_workloads(workloads))
         (folder / IMPORTS_FILE).write_bytes(msgspec.json.encode(imports))

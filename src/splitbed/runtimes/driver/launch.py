@@ -72,8 +72,6 @@ def _only_in_the_twin(prepared: Prepared) -> list[str]:
         f"process of its own. Save it in a file, and give 'FILE.py:{agent.__name__}'."
         for slot, agent in prepared.agent_classes.items()
     ]
-    if prepared.scenario.is_synthetic:
-        problems.append(
-            "workload.synthetic has no model to compute; use --runtime twin, or name a workload.model"
-        )
+    if prepared.scenario.is_synthetic and not prepared.scenario.pace:
+        problems.append("workload.synthetic has no model whose time could be taken; remove `pace: false`")
     return problems

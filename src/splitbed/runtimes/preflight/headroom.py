@@ -128,6 +128,8 @@ class _Load:
             "external": 0.0,
         }.get(workload.arrivals, len(sent) * workload.rate_hz)
         computed_hz = min(tasks_hz, capacity_hz) if scenario.pace else tasks_hz
+        if scenario.compute == "cached" or workload.synthetic:
+            model_s = codec_s = 0.0
         self._tasks_hz += tasks_hz
         self._sent_hz += tasks_hz * (1.0 if scenario.service.has_app else float(sent.mean()))
         self._computing_cores += computed_hz * (model_s * _COLD_LAYERS + codec_s)
@@ -151,7 +153,7 @@ class _Load:
 
 def _model_s(workload: Workload, profile: Profile) -> float:
     try:
-        return host_model_s(workload)
+        return 0.0 if workload.synthetic else host_model_s(workload)
     except InputError:  # With a profile, the twin needs no model. A live run will say what is missing.
         return profile.cuts[-1].time_s
 

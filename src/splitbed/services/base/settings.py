@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from splitbed.scenario.model import SLOTS, Scenario
 
-Role = Literal["controller", "ue", "agent", "net", "worker", "service", "redis", "prometheus"]
+Role = Literal["controller", "ue", "shard", "agent", "net", "worker", "service", "redis", "prometheus"]
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,16 @@ class UnitSpec:
         return {"SPLITBED_UNIT": self.name, "SPLITBED_NODE": self.node}
 
 
+def shard_names(scenario: Scenario) -> list[str]:
+    return [f"shard-{number + 1}" for number in range(scenario.ue_shards)]
+
+
 def fixed_units(scenario: Scenario) -> list[UnitSpec]:
     """The units that last for the whole run, apart from servers. The controller asks for services."""
     return [
         UnitSpec("controller", "controller"),
         UnitSpec("ue", "ue"),
+        *(UnitSpec(name, "shard") for name in shard_names(scenario)),
         *(UnitSpec(f"agent-{slot}", "agent") for slot in SLOTS),
         *(UnitSpec(f"net-{node.name}", "net", node.name) for node in scenario.nodes),
         *(UnitSpec(f"worker-{node.name}", "worker", node.name) for node in scenario.nodes),

@@ -239,7 +239,7 @@ class Unit:
     async def _beat_forever(self) -> None:
         lag_s = 0.0
         for number in itertools.count(1):
-            samples_cpu = self.role in ("ue", "worker") and number % _BEATS_A_CPU_SAMPLE == 0
+            samples_cpu = self.role in ("ue", "shard", "worker") and number % _BEATS_A_CPU_SAMPLE == 0
             self.beat(lag_s, self.system.cpu_meter.busy() if samples_cpu else None)
             self._beat_at_s = self.clock.real_s()
             # A little ahead, or a timer that rings early would find the beat just sent still to come.

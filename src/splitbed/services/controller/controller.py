@@ -133,6 +133,7 @@ class Controller(Unit):
         if phase in ("starting", "running", "draining"):
             await driver.coordinator.reconcile(started=phase != "starting", running=phase == "running")
             run_state.addresses |= {r.node: r.address for r in driver.liveness.living("net") if r.address}
+            run_state.addresses |= {r.unit: r.address for r in driver.liveness.living("shard") if r.address}
             for report in driver.liveness.reports("worker"):
                 if driver.liveness.is_silent(report.unit):
                     driver.loads.pop(report.node, None)

@@ -12,7 +12,7 @@ _START_LEAD_S = 0.3
 _INTERRUPTED_DRAIN_S = 5.0
 _CLOSING_S = 20.0
 
-_DATA_PATH = ("ue", "net", "worker", "service")
+_DATA_PATH = ("ue", "shard", "net", "worker", "service")
 
 
 class Lifecycle:
@@ -89,7 +89,7 @@ class Lifecycle:
         self._run.phase, self._phase_since_s = phase, self._driver.real_s()
 
     def _all_ready(self) -> bool:
-        warm = all(self._driver.coordinator.placement.warm_service(node) for node in self._plane.cells)
+        warm = all(map(self._driver.coordinator.placement.is_stocked, self._plane.cells))
         fixed = all(self._liveness.is_ready(unit.name) for unit in self._fixed)
         return warm and fixed and not self._plane.state.rebuilding
 

@@ -51,7 +51,7 @@ class RunState(_Message):
     interrupted: bool = False
     """Tasks under way are not waited for."""
     addresses: dict[str, Address] = field(default_factory=dict)
-    """Of each network node."""
+    """Of each network node, and of each shard."""
     disruptions: Disruptions = field(default_factory=Disruptions)
 
 

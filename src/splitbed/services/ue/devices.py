@@ -4,34 +4,26 @@ import asyncio
 import logging
 import math
 from collections import deque
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from splitbed.control.api import Floats, Ints
-from splitbed.dnn.engine import Engine
-from splitbed.services.base.threads import SideThread
+from splitbed.services.base.layers import Input
 from splitbed.services.base.unit import Unit
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.sender import Sender
+from splitbed.services.ue.shards import Shards
 from splitbed.services.ue.task import OpenTask
 from splitbed.services.ue.uplink import Uplink
 from splitbed.world.energy import compute_energy_j
-from splitbed.world.values import pack
+
+_Queue = deque[tuple[OpenTask, asyncio.Future[Input]]]
 
 
 class Devices:
-    def __init__(
-        self,
-        unit: Unit,
-        engines: Mapping[int, Engine],
-        thread: SideThread,
-        uplink: Uplink,
-        ledger: Ledger,
-        sender: Sender,
-    ) -> None:
-        self._unit, self._engines, self._thread = unit, engines, thread
+    def __init__(self, unit: Unit, shards: Shards, uplink: Uplink, ledger: Ledger, sender: Sender) -> None:
+        self._unit, self._shards = unit, shards
         self._uplink, self._ledger, self._sender = uplink, ledger, sender
         scenario, count = unit.scenario, unit.scenario.ue_count
         sizes = [group.count for group in scenario.ues]
@@ -42,7 +34,7 @@ class Devices:
         self._cut = unit.profile.last_cuts[unit.mix.of_ue]
         self._channel = np.arange(count) % scenario.radio.channels
         self._power_w = np.full(count, scenario.radio.max_power_w, dtype=np.float64)
-        self._queues: list[deque[OpenTask]] = [deque() for _ in range(count)]
+        self._queues: list[_Queue] = [deque() for _ in range(count)]
         self._computed_s = np.zeros(count)
         self._cell_names = [edge.name for edge in scenario.edges]
 
@@ -50,6 +42,9 @@ class Devices:
         """A new power applies at once; a new cut and channel from each UE's next task."""
         self._cut[:], self._channel[:], self._power_w[:] = cut, channel, power_w
         self._uplink.set_power(self._power_w)
+
+    def cut_of(self, ue: int) -> int:
+        return self._cut.item(ue)
 
     def observe(self) -> dict[str, Any]:
         return {
@@ -66,24 +61,30 @@ class Devices:
     def queued_tasks(self) -> int:
         return sum(map(len, self._queues))
 
-    def enqueue(self, task: OpenTask) -> None:
+    def enqueue(self, task: OpenTask, given: asyncio.Future[Input]) -> None:
         queue = self._queues[task.record.ue]
         if len(queue) >= self._unit.workload_of(task.record.ue).queue_limit:
             self._ledger.fail(task, "overload")
             return
-        queue.append(task)
+        queue.append((task, given))
         if len(queue) == 1:
             self._unit.spawn(self._work_through(queue))
 
-    async def _work_through(self, queue: deque[OpenTask]) -> None:
+    async def _work_through(self, queue: _Queue) -> None:
         free_s = 0.0
         while queue:
-            if not (task := queue[0]).ended.done():
+            task, given = queue[0]
+            try:
+                prepared = await given
+            except Exception:  # A user's workload may raise anything. That fails the task, not the UE.
+                logging.getLogger(__name__).exception("%s could not be loaded", task.record.image)
+                self._ledger.fail(task, "error")
+            if not task.ended.done():
                 # From the planned time, so that late timers do not pile up along a busy queue.
-                free_s = await self._serve(task, max(free_s, task.record.submitted_s))
+                free_s = await self._serve(task, prepared, max(free_s, task.record.submitted_s))
             queue.popleft()
 
-    async def _serve(self, task: OpenTask, start_s: float) -> float:
+    async def _serve(self, task: OpenTask, given: Input, start_s: float) -> float:
         """Returns the time at which the UE is free again."""
         ue, profile = task.record.ue, self._unit.profile_of(task.record.ue)
         task.marks.append(("ue_queue_ms", start_s))
@@ -92,14 +93,14 @@ class Devices:
         if not self._uplink.covers(ue):
             task.record.reason = "no_coverage"
         elif cut < profile.last:
-            start_s, tensor = await self._compute(task, cut, start_s, done_s)
+            start_s, tensor = await self._compute(task, given, cut, start_s, done_s)
             if tensor is None:
                 return start_s
             start_s, delivered = await self._transmit(task, tensor, channel)
             if delivered or task.ended.done():
                 return start_s
             done_s, task.record.reason = profile.cuts[cut].time_s, "no_coverage"
-        start_s, output = await self._compute(task, profile.last, start_s, done_s)
+        start_s, output = await self._compute(task, given, profile.last, start_s, done_s)
         if output is None:
             return start_s
         if self._unit.scenario.service.has_app:
@@ -121,19 +122,17 @@ class Devices:
                 return free_s
 
     async def _compute(
-        self, task: OpenTask, cut: int, start_s: float, done_s: float
+        self, task: OpenTask, given: Input, cut: int, start_s: float, done_s: float
     ) -> tuple[float, bytes | None]:
         """Run up to the cut, with `done_s` of that already done. Gives what it made unless the task ended."""
         unit, ue, paced = self._unit, task.record.ue, self._unit.scenario.pace
         task.cut, task.record.cut = cut, unit.profile_of(ue).names[cut]
-        work_s = max(0.0, unit.profile_of(ue).device_work_s(cut) - done_s) / float(self._cpus[ue])
+        work_s = task.size * max(0.0, unit.profile_of(ue).device_work_s(cut) - done_s) / float(self._cpus[ue])
         end_s = self._computed_s[ue] = start_s + work_s
         if paced:
             self._spend(task, work_s)  # At once, since a UE works on to the cut even if the task gives up.
-        try:
-            output, cpu_s = await self._thread.run(self._front, ue, await task.image, cut)
-        except Exception:  # A user's model may raise anything. That fails the task, not the UE.
-            logging.getLogger(__name__).exception("inference failed on %s", task.record.image)
+        output, cpu_s = await self._shards.front(unit.mix.of_ue.item(ue), given, cut)
+        if output is None:
             self._ledger.fail(task, "error")
             return unit.clock.now_s(), None
         if paced:
@@ -143,12 +142,6 @@ class Devices:
             self._spend(task, cpu_s / unit.scenario.time_scale)
         task.marks.append(("ue_compute_ms", unit.clock.now_s()))
         return end_s, None if task.ended.done() else output
-
-    def _front(self, ue: int, image: Any, cut: int) -> tuple[bytes, float]:
-        """The tensor or the packed output, and the CPU time that it took."""
-        unit, before_s = self._unit, self._unit.system.thread_cpu_s()
-        made = self._engines[unit.mix.of_ue.item(ue)].front(image, cut)
-        return pack(made) if cut == unit.profile_of(ue).last else made, unit.system.thread_cpu_s() - before_s
 
     def _spend(self, task: OpenTask, compute_s: float) -> None:
         profile, power_w = self._unit.profile_of(task.record.ue), float(self._compute_power_w[task.record.ue])

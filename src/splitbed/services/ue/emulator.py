@@ -1,12 +1,7 @@
 """Tasks arrive on schedule however slow the system is, and UEs never wait for the controller."""
 
 import asyncio
-import heapq
-import itertools
 import math
-from collections.abc import Iterator
-from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 from prometheus_client import Gauge
@@ -14,8 +9,9 @@ from prometheus_client import Gauge
 from splitbed.control.liveness import HEARTBEAT_S
 from splitbed.control.network import Conditions
 from splitbed.control.observations import heard_cell
-from splitbed.results.records import POSITION_EVERY_S, PositionRecord, TaskRecord
+from splitbed.results.records import POSITION_EVERY_S, PositionRecord
 from splitbed.scenario.traces import load_traces
+from splitbed.services.base.layers import Layers
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import (
     CONTROLLER,
@@ -31,14 +27,15 @@ from splitbed.services.transport.messages import (
 from splitbed.services.transport.packets import RADIO, Hold, Packet, Result, Resume
 from splitbed.services.ue.devices import Devices
 from splitbed.services.ue.gateway import gateway
+from splitbed.services.ue.joined import Joined
 from splitbed.services.ue.ledger import Ledger
 from splitbed.services.ue.sender import Sender
+from splitbed.services.ue.shards import Shards
+from splitbed.services.ue.sources import Sources
 from splitbed.services.ue.uplink import Uplink
-from splitbed.world.arrivals import Arrivals
 from splitbed.world.coverage import Coverage
 from splitbed.world.mobility import Motion
 
-_CACHED_IMAGES = 128
 _GRACE_REAL_S = 2.0
 """What tasks under way get to finish after an interruption."""
 
@@ -50,26 +47,21 @@ class Emulator(Unit):
     role = "ue"
 
     async def load(self) -> None:
-        self._thread = self.system.thread(gives_way=self.scenario.pace)
-        used = {
-            number: self.mix.workloads[number] for number in sorted(set(self.scenario.workloads_of_groups))
-        }
-        self._engines = {n: await self._thread.run(self.system.engine, each) for n, each in used.items()}
-        self._samples = {number: self.system.samples(workload) for number, workload in used.items()}
-        self._sample_image = lru_cache(_CACHED_IMAGES * len(used))(self._load_sample)
-        for number, samples in self._samples.items():
-            await asyncio.gather(
-                *(self._sample_image(number, i) for i in range(len(samples[:_CACHED_IMAGES])))
-            )
+        layers = Layers(self)
+        await layers.load()
         traces = load_traces(self.scenario)
         self._motion, self._conditions = Motion(self.scenario, traces), Conditions(self.scenario, traces)
-        self._coverage, self._arrivals = Coverage(self.scenario), Arrivals(self.scenario, traces)
+        self._coverage = Coverage(self.scenario)
         self._cells = [edge.name for edge in self.scenario.edges]
         self._move(0.0)
         self._uplink = Uplink(self.scenario, traces, self._coverage, self.clock)
         self._ledger = Ledger(self)
         self._sender = Sender(self, self._ledger, self._coverage, self._conditions)
-        self._devices = Devices(self, self._engines, self._thread, self._uplink, self._ledger, self._sender)
+        self._shards = Shards(self, layers)
+        self._devices = Devices(self, self._shards, self._uplink, self._ledger, self._sender)
+        self._joined = Joined(self, self._uplink, self._ledger, self._sender)
+        self._sources = Sources(self, traces, self._motion, layers, self._ledger, self._devices)
+        await self._sources.load()
         self._decided = False
         self._routines: list[asyncio.Task[None]] = []
         self._arriving: asyncio.Task[None] | None = None
@@ -79,20 +71,26 @@ class Emulator(Unit):
     async def start(self) -> None:
         for cell in self._cells:
             self.attach(cell, RADIO)
-        port = self.system.serve_api(lambda: gateway(self.settings.token, self._submit_image), self.spawn)
+        port = self.system.serve_api(
+            lambda: gateway(self.settings.token, self._sources.upload, self._joined, self._devices.cut_of),
+            self.spawn,
+        )
+        self._shards.start()
         self._gateway = Address(self.host, port)
         self.spawn(self._report_progress_forever())
 
     @property
     def ready(self) -> bool:
-        return super().ready and self._decided and len(self._sender.owners) == self.scenario.ue_count
+        placed = self._decided and len(self._sender.owners) == self.scenario.ue_count
+        return super().ready and placed and (self.run_state.phase != "starting" or self._shards.connected)
 
     def describe(self, heartbeat: Heartbeat) -> None:
         heartbeat.address = self._gateway
 
     def on_run_state(self, before: RunState) -> None:
+        self._shards.aim()
         if before.origin_s is None and self.run_state.origin_s is not None and self._decided:
-            self._arriving = self.spawn(self._submit_arrivals())
+            self._arriving = self.spawn(self._sources.play())
             self._routines = [
                 self.spawn(self.clock.every(self.scenario.clustering.slot_s, self._tick)),
                 self.spawn(self.clock.every(self.scenario.radio.frame_s, self._report)),
@@ -131,42 +129,6 @@ class Emulator(Unit):
             case Resume():
                 self._sender.on_resume(packet)
 
-    def _load_sample(self, workload: int, index: int) -> asyncio.Future[Any]:
-        path = self._samples[workload][index].path
-        return self._thread.run(lambda: self._engines[workload].load(path.read_bytes()))
-
-    def _schedule(self) -> Iterator[tuple[float, int, int]]:
-        def of_ue(ue: int) -> Iterator[tuple[float, int, int]]:
-            images = len(self._samples[self.mix.of_ue.item(ue)])
-            return ((time_s, ue, image) for time_s, image in self._arrivals.of_ue(ue, images))
-
-        end_s = math.inf if self.settings.endless else self.scenario.duration_s
-        merged = heapq.merge(*map(of_ue, range(self.scenario.ue_count)))
-        return itertools.takewhile(lambda arrival: arrival[0] < end_s, merged)
-
-    async def _submit_arrivals(self) -> None:
-        for time_s, ue, index in self._schedule():
-            # Decoding starts ahead of the arrival: a camera delivers pixels, not files.
-            workload = self.mix.of_ue.item(ue)
-            image, sample = self._sample_image(workload, index), self._samples[workload][index]
-            await self.clock.sleep_until(time_s)
-            if self._motion.present(time_s)[ue]:
-                task = self._ledger.begin(ue, time_s, image, sample.name, sample.label)
-                task.score = partial(self._engines[workload].score, sample=sample)
-                self._devices.enqueue(task)
-
-    async def _submit_image(self, ue: int, content: bytes, name: str, label: int | None) -> TaskRecord | None:
-        """None when the run is not taking tasks."""
-        ue %= self.scenario.ue_count
-        image = self._thread.run(self._engines[self.mix.of_ue.item(ue)].load, content)
-        await image
-        if self.run_state.phase != "running":
-            return None
-        task = self._ledger.begin(ue, self.clock.now_s(), image, name, label)
-        self._devices.enqueue(task)
-        await asyncio.shield(task.ended)
-        return task.record
-
     def _move(self, time_s: float) -> None:
         down = [cell for cell, name in enumerate(self._cells) if name in self.run_state.disruptions.down]
         self._coverage.update(self._motion.positions(time_s), self._motion.present(time_s), down, time_s)
@@ -179,7 +141,9 @@ class Emulator(Unit):
         cell = self._uplink.cells()
         distance_m, gain = heard_cell(self._coverage, cell)
         radio = {"cell": cell, "distance_m": distance_m, "gain": gain}
-        self.bus.send(CONTROLLER, UeReport({"time_s": time_s, **radio, **self._devices.observe()}))
+        self.bus.send(
+            CONTROLLER, UeReport(self._joined.amend({"time_s": time_s, **radio, **self._devices.observe()}))
+        )
 
     def _record_positions(self, time_s: float) -> None:
         positions, names = self._motion.positions(time_s).tolist(), [*self._cells, ""]

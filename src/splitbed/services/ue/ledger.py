@@ -1,10 +1,8 @@
 """Opens and ends tasks. Each ends once, here, whatever happens to it elsewhere."""
 
-import asyncio
 import logging
 import math
 from collections import deque
-from typing import Any
 
 from prometheus_client import Counter, Histogram
 
@@ -40,7 +38,7 @@ def _note_output(task: OpenTask, packed: Buffer) -> None:
     if type(output) is int and abs(output) < 2**63:
         record.prediction = output
     try:
-        if record.prediction is None and len(packed) <= MOST_RECORDED_OUTPUT_BYTES:
+        if output is not None and record.prediction is None and len(packed) <= MOST_RECORDED_OUTPUT_BYTES:
             record.output = to_json(output)
         record.score = task.score(output) if task.score else None
     except Exception:  # A user's workload may raise anything. The task has its result all the same.
@@ -75,9 +73,7 @@ class Ledger:
             self._open_from[ue] += 1
         return self._open_from[ue]
 
-    def begin(
-        self, ue: int, time_s: float, image: asyncio.Future[Any], name: str, label: int | None
-    ) -> OpenTask:
+    def begin(self, ue: int, time_s: float, name: str, label: int | None) -> OpenTask:
         task_id = f"{ue}-{self._counts[ue]}"
         self._counts[ue] += 1
         workload = self._unit.mix.names[self._unit.mix.of_ue.item(ue)]
@@ -90,7 +86,9 @@ class Ledger:
             submitted_s=time_s,
             status="failed",
         )
-        task = self.open[task_id] = self._by_workload[workload][task_id] = OpenTask(record, image)
+        task = self.open[task_id] = self._by_workload[workload][task_id] = OpenTask(
+            record, self._unit.workload_of(ue).deadline_ms
+        )
         self._give_up_by(self._gives_up_s(task))
         self._progress.submitted += 1
         _SUBMITTED.labels(workload).inc()
@@ -99,11 +97,11 @@ class Ledger:
     def complete(self, task: OpenTask, packed_output: Buffer) -> None:
         if task.ended.done():
             return
-        record, scenario, now_s = task.record, self._unit.scenario, self._unit.clock.now_s()
+        record, scenario, now_s = task.record, self._unit.scenario, self._unit.clock.now_s() + task.downlink_s
         latency_s = now_s - record.submitted_s
         record.status, record.latency_ms = "completed", latency_s * 1e3
         _note_output(task, packed_output)
-        record.deadline_missed = record.latency_ms > self._unit.workload_of(record.ue).deadline_ms
+        record.deadline_missed = record.latency_ms > task.deadline_ms
         since_s = record.submitted_s
         for stage, mark_s in [*task.marks, ("return_ms", now_s)]:
             # Marks from other hosts keep their clocks' small errors, which must not make a stage negative.

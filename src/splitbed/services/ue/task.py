@@ -14,8 +14,11 @@ from splitbed.results.records import TaskRecord
 class OpenTask:
     record: TaskRecord
     """Filled in as the task goes."""
-    image: asyncio.Future[Any]
-    """Decoded and resized."""
+    deadline_ms: float
+    size: float = 1.0
+    """Of a synthetic task, over the mean size."""
+    downlink_s: float = 0.0
+    """From its cell back to a real device."""
     score: Callable[[Any], float | None] | None = None
     """Of an output, where the truth may be known."""
     marks: list[tuple[str, float]] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """Layers run for real, one task at a time on one thread. Holding a result never blocks the next task."""
 
 import asyncio
-import logging
+from functools import partial
 
 from prometheus_client import Counter, Gauge
 
@@ -11,6 +11,7 @@ from splitbed.control.retries import detour_of
 from splitbed.errors import RunError
 from splitbed.results.records import POSITION_EVERY_S
 from splitbed.scenario.traces import load_traces
+from splitbed.services.base.layers import Layers
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.jobs import send_job
 from splitbed.services.transport.messages import (
@@ -28,7 +29,6 @@ from splitbed.services.worker.copies import Copies, Visit
 from splitbed.services.worker.pacing import Pacer
 from splitbed.services.worker.pairing import Pairing
 from splitbed.services.worker.usage import Usage
-from splitbed.world.values import pack
 
 _REPORT_AFTER_S = 0.003
 
@@ -55,20 +55,16 @@ class Worker(Unit):
         self._copies = Copies(self._node.name, self._conditions, scenario.give_up_s)
         self._admitted = 0
         self._core_free_s = 0.0
-        self._thread = system.thread(gives_way=scenario.pace)
-        self._engines = {
-            number: await self._thread.run(system.engine, self.mix.workloads[number], self._node)
-            for number in sorted(set(scenario.workloads_of_groups))
-        }
-        # Other threads' and a GPU's work shows only in the time that passes.
-        on_one_thread = self._node.threads == 1 and self._node.accelerator == "cpu"
-        self._work_clock = system.thread_cpu_s if on_one_thread else system.monotonic_s
+        self._layers = Layers(self, self._node)
+        await self._layers.load()
         self._recording: asyncio.Task[None] | None = None
-        self._jobs = await self._thread.run(
-            system.job_consumer,
-            self._pairing.add_job,
-            self.connection_counter(BROKER),
-            lambda: self.exit(RunError("the Celery worker stopped")),
+        self._jobs = await self._layers.on_thread(
+            partial(
+                system.job_consumer,
+                self._pairing.add_job,
+                self.connection_counter(BROKER),
+                lambda: self.exit(RunError("the Celery worker stopped")),
+            )
         )
 
     async def start(self) -> None:
@@ -169,8 +165,10 @@ class Worker(Unit):
 
     async def _compute(self, trip: Trip, tensor: Buffer, start: int, stop: int, share: float) -> bytes | None:
         workload = self.mix.of_ue.item(trip.ue)
-        computed = self._thread.run(self._run, workload, tensor, start, stop)
+        computed = self._layers.run(workload, tensor, start, stop)
         start_s, work_s = self.clock.now_s(), self._profiles[workload].work_s(start, stop)
+        if self.mix.workloads[workload].synthetic:
+            work_s *= len(tensor) / self._profiles[workload].cuts[0].bytes
         self._usage.add(share)
         self._report_load()
         if self.scenario.pace:
@@ -186,16 +184,6 @@ class Worker(Unit):
         self._report_load()
         _WORK.inc(work_s)
         return output
-
-    def _run(self, workload: int, tensor: Buffer, start: int, stop: int) -> tuple[bytes | None, float]:
-        """The tensor or the packed output, and the time that it took."""
-        before_s, output = self._work_clock(), None
-        try:
-            computed = self._engines[workload].run(memoryview(tensor), start, stop)
-            output = pack(computed) if stop == self._profiles[workload].last else computed
-        except Exception:  # A user's model may raise anything. That fails the task, not the node.
-            logging.getLogger(__name__).exception("inference failed")
-        return output, self._work_clock() - before_s
 
     def _report_load(self) -> None:
         """In a moment, so that the report does not take a core from the task that is just leaving."""

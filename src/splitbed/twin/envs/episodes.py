@@ -9,7 +9,7 @@ from splitbed.control.api import Decision, Floats
 from splitbed.control.checks import BadDecision, checked
 from splitbed.control.cost import span_cost
 from splitbed.errors import InputError, RunError
-from splitbed.profiles import scenario_profile
+from splitbed.profiles import scenario_profile, with_kinds
 from splitbed.scenario.load import Source, load_scenario
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.scenario.traces import load_traces
@@ -79,6 +79,7 @@ class Episodes:
     ) -> None:
         if overrides or not isinstance(scenario, Scenario):
             scenario = load_scenario(scenario, overrides)
+        scenario = scenario if profile else with_kinds(scenario)
         agents = scenario.agents.model_copy(update={slot: _STAND_INS[slot]})
         self.scenario = scenario.model_copy(update={"agents": agents})
         self.profile = profile or scenario_profile(scenario)

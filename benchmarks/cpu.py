@@ -1,0 +1,94 @@
+"""The framework's CPU for a task, with a model that costs next to nothing, by role.
+
+With --beside, another checkout's source takes turns with this one's.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import rig
+from hop_profile import unit_counters
+
+from splitbed.results.summary import summarise
+from splitbed.runtimes.background import running_testbed
+from splitbed.runtimes.prepare import prepare
+
+UES = 20
+
+
+def measure(tasks_hz: float, seconds: float) -> dict[str, float]:
+    scenario = {
+        "workload": {
+            "model": f"{Path(__file__).with_name('chaos_model.py').resolve()}:factory",
+            "codec": "raw",
+            "rate_hz": tasks_hz / UES,
+        },
+        "radio": {"channels": 10, "bandwidth_mhz": 100},
+        "nodes": [{"name": "edge", "role": "edge"}],
+        "ues": [{"count": UES, "cpus": 1, "position_m": [20, 0]}],
+        "service": {"state_mb": 0},
+        "agents": rig.AT_THE_EDGE,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "cpu.json")).write_text(json.dumps(scenario))
+        with running_testbed(prepare(path), "local", Path(folder, "run")) as bed:
+            from_s = bed.wait_until(lambda status: status.time_s > 1).time_s
+            before, own_s, began_s = unit_counters(), sum(psutil.Process().cpu_times()[:2]), time.monotonic()
+            time.sleep(seconds)
+            used, took_s = unit_counters() - before, time.monotonic() - began_s
+            used.loc["runner"] = (sum(psutil.Process().cpu_times()[:2]) - own_s) * 1e3, 0
+            run = bed.finish()
+    tasks = int(run.tasks.submitted_s.between(from_s, from_s + took_s).sum())
+    summary = summarise(run)
+    return (used.cpu_ms / tasks).to_dict() | {
+        "all_ms": used.cpu_ms.sum() / tasks,
+        "wake_ups": used.wake_ups.sum() / tasks,
+        "p50_ms": summary.latency_ms.p50,
+        "valid": summary.valid,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rate", type=float, default=1000, help="tasks a second")
+    parser.add_argument("--seconds", type=float, default=8)
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--beside", type=Path, help="another checkout")
+    parser.add_argument("--once", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.once:
+        print(json.dumps(measure(options.rate, options.seconds)))
+        return
+    checkouts, rows = (
+        {"this": Path(__file__).parents[1]} | ({"beside": options.beside} if options.beside else {}),
+        [],
+    )
+    for _ in range(options.rounds):
+        for name, checkout in checkouts.items():
+            command = [
+                sys.executable,
+                __file__,
+                "--once",
+                f"--rate={options.rate}",
+                f"--seconds={options.seconds}",
+            ]
+            printed = subprocess.check_output(
+                command, env=os.environ | {"PYTHONPATH": str(checkout.resolve() / "src")}
+            )
+            rows.append({"source": name} | json.loads(printed.splitlines()[-1]))
+    rig.show(f"CPU ms a task at {options.rate:g} tasks a second", rows)
+    if options.beside:
+        means = pd.DataFrame(rows).groupby("source").all_ms.mean()
+        print(f"this / beside: {means['this'] / means['beside']:.2f}")
+
+
+if __name__ == "__main__":
+    main()
