@@ -193,6 +193,33 @@ blueprints:
     volumes:
       bundle: false
       secrets: false
+  shard:
+    capabilities: []
+    command:
+    - python
+    - -P
+    - -m
+    - splitbed.services
+    - shard
+    environment:
+      MKL_NUM_THREADS: '1'
+      OMP_NUM_THREADS: '1'
+      OPENBLAS_NUM_THREADS: '1'
+      SPLITBED_BIND_HOST: 0.0.0.0
+      SPLITBED_BUNDLE: /bundle
+      SPLITBED_ENDLESS: '{{ ternary 1 0 .Values.scenario.endless }}'
+      SPLITBED_HEALTH_PORT: '8001'
+      SPLITBED_REDIS_HOST: '{{ .Release.Name }}-store'
+      SPLITBED_REDIS_PASSWORD_FILE: /secrets/redis-password
+      SPLITBED_REDIS_PORT: '6379'
+      SPLITBED_RUNTIME: k8s
+      SPLITBED_SUPERVISED: '{{ ternary 1 0 .Values.faults.enabled }}'
+      SPLITBED_TOKEN_FILE: /secrets/token
+    limits: null
+    port: null
+    volumes:
+      bundle: false
+      secrets: false
   ue:
     capabilities: []
     command:

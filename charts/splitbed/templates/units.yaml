@@ -46,7 +46,7 @@ kind: ConfigMap
 metadata:
   {{- include "splitbed.metadata" (list $ "pods") | nindent 2 }}
 data:
-  {{- range list "ue" "agent" "net" "worker" "service" }}
+  {{- range list "ue" "shard" "agent" "net" "worker" "service" }}
   {{ . }}: {{ include "splitbed.unitPod" (list $ .) | fromYaml | toJson | quote }}
   {{- end }}
   app: {{ include "splitbed.app" $ | fromYaml | toJson | quote }}

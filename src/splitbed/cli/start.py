@@ -51,7 +51,7 @@ def run(
 
     changes = overrides(agent or [], change or [], seed=seed, duration_s=duration)
     prepared = prepare(source, changes, runtime_problems(runtime, Options(context, endless)) + check_out(out))
-    if runtime != "twin" and not prepared.scenario.is_synthetic:
+    if runtime != "twin":
         console.print(f"This run {estimate_headroom(prepared)}.")
     watcher, folder, summary = Watcher(), None, None
     try:

@@ -28,6 +28,7 @@ _BLOCK_BYTES = 2**20
 _PARTS = {
     "ue": ("files", "workload*"),
     "worker": ("files", "workload*/*"),
+    "shard": ("files", "workload*/*"),
     "locust": ("workload*/images",),
     "supervisor": (IMPORTS_FILE,),
 }
