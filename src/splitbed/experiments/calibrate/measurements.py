@@ -82,6 +82,11 @@ def _find_columns(table: Table, columns: str | None) -> Columns:
     return found
 
 
+def _names(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """One spelling for a name, however it was typed in each row."""
+    return cells.str.normalize("NFKC").str.split().str.join(" ").str.casefold().str.rstrip(".")
+
+
 def read_splits(table: Table, columns: str | None) -> pd.DataFrame:
     """Indexed by line, with every quantity as a column. What was not measured is NaN, or a clock of 0."""
     found = _find_columns(table, columns)
@@ -94,9 +99,7 @@ def read_splits(table: Table, columns: str | None) -> pd.DataFrame:
             )
         part = pd.DataFrame(np.nan, chunk.index, list(_MOST))
         for name in NAMES:
-            part[name] = (
-                chunk[found[name][0]].str.split().str.join(" ").str.casefold() if name in found else ""
-            )
+            part[name] = _names(chunk[found[name][0]]) if name in found else ""
         for name in amounts:
             cells = chunk[found[name][0]]
             cells = cells if name == "device_ms" else cells[cells.str.strip() != ""]

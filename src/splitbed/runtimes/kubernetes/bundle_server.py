@@ -29,7 +29,7 @@ _PARTS = {
     "ue": ("files", "workload*"),
     "worker": ("files", "workload*/*"),
     "shard": ("files", "workload*/*"),
-    "locust": ("workload*/images",),
+    "locust": ("workload*/images", "workload*/kind"),
     "supervisor": (IMPORTS_FILE,),
 }
 _OTHERS_PARTS = ("files",)
