@@ -1,6 +1,6 @@
 """The framework's CPU for a task, with a model that costs next to nothing, by role.
 
-With --beside, another checkout's source takes turns with this one's.
+With --beside, another checkout's source takes turns with this one's. So this imports only documented names.
 """
 
 import argparse
@@ -14,7 +14,6 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
-import rig
 from hop_profile import unit_counters
 
 from splitbed.results.summary import summarise
@@ -35,7 +34,7 @@ def measure(tasks_hz: float, seconds: float) -> dict[str, float]:
         "nodes": [{"name": "edge", "role": "edge"}],
         "ues": [{"count": UES, "cpus": 1, "position_m": [20, 0]}],
         "service": {"state_mb": 0},
-        "agents": rig.AT_THE_EDGE,
+        "agents": {"partition": "edge", "offload": "none", "migration": "never"},
     }
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "cpu.json")).write_text(json.dumps(scenario))
@@ -84,7 +83,8 @@ def main() -> None:
                 command, env=os.environ | {"PYTHONPATH": str(checkout.resolve() / "src")}
             )
             rows.append({"source": name} | json.loads(printed.splitlines()[-1]))
-    rig.show(f"CPU ms a task at {options.rate:g} tasks a second", rows)
+    print(f"CPU ms a task at {options.rate:g} tasks a second")
+    print(pd.DataFrame(rows).to_string(index=False, float_format="%.2f"))
     if options.beside:
         means = pd.DataFrame(rows).groupby("source").all_ms.mean()
         print(f"this / beside: {means['this'] / means['beside']:.2f}")

@@ -60,9 +60,10 @@ def measure(ues: int, options: argparse.Namespace) -> dict[str, Any]:
     scenario = city(ues, options)
     with tempfile.TemporaryDirectory() as folder:
         with splitbed.start(scenario, out=Path(folder), report=False) as bed:
-            before = unit_counters()
+            before, own_s = unit_counters(), time.process_time()
             time.sleep(options.duration)
             cores, memory = (unit_counters() - before).cpu_ms / 1e3 / options.duration, memory_gb()
+            cores["runner"] = (time.process_time() - own_s) / options.duration
         live = bed.finish().summary
     twin = splitbed.run(scenario | {"duration_s": live.length_s}, runtime="twin").summary
     print(f"{ues} UEs, cores by role: {cores.round(2).to_dict()} {' '.join(live.invalid_because)}")

@@ -1,10 +1,13 @@
 """Graph files, delay traces, recorded arrivals and path-loss functions, as users bring them."""
 
+from random import Random
+
 import networkx as nx
 import pytest
 
 from splitbed.errors import InputError
 from splitbed.scenario.load import dump_scenario, load_scenario
+from splitbed.scenario.topology import Topology
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.traces.read import read_uplink
 from splitbed.scenario.traces.series import read_arrivals, read_delays
@@ -160,3 +163,18 @@ def test_a_path_loss_that_cannot_work_is_named_before_the_run(write, source, wor
 def test_keys_that_do_not_fit_are_named(change, words):
     with pytest.raises(InputError, match=words):
         load_scenario(LINKED, change)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_routes_are_those_of_networkx_ties_included(seed):
+    graph, random = nx.connected_watts_strogatz_graph(15, 4, 0.4, seed=seed), Random(seed)
+    links = [{"between": [f"n{a}", f"n{b}"], "delay_ms": random.choice([0, 1, 2])} for a, b in graph.edges]
+    loaded = load_scenario(
+        LINKED | {"nodes": [{"name": f"n{n}", "role": "edge"} for n in graph], "links": links}
+    )
+    expected = nx.Graph((*link["between"], {"weight": link["delay_ms"] + 1e-3}) for link in links[1:])
+    expected.remove_node("n7")
+    topology = Topology(loaded, [loaded.links[0].between[::-1]], ["n7"])
+    for source in expected:
+        paths = nx.single_source_dijkstra_path(expected, source)
+        assert {node: topology.path(source, node) for node in topology.reachable(source)} == paths

@@ -4,11 +4,12 @@ import asyncio
 import subprocess
 from random import Random
 
+import msgspec
 import pytest
 
 from splitbed.control.ownership import MemoryStore, Owner
 from splitbed.runtimes.driver.machine import find_program, free_ports
-from splitbed.services.transport.store import Store
+from splitbed.services.transport.store import JournalWrite, Store
 
 OLD, NEW, OTHER = Owner("old", "a", 0), Owner("new", "b", 1), Owner("other", "b", 1)
 
@@ -29,24 +30,38 @@ def in_store(tmp_path):
     server.wait()
 
 
+def write(ue, seq, *entries):
+    return JournalWrite(ue, OLD, seq, list(entries), msgspec.msgpack.encode(f"{ue}-{seq}"))
+
+
+async def records(store):
+    return [
+        each for batch in (await store.take_records("0-0", 10))[1] for each in msgspec.msgpack.decode(batch)
+    ]
+
+
 def test_a_replaced_owner_can_no_longer_record(in_store):
     async def scene(store):
-        assert await store.journal(0, OLD, 0, [(b"0:a", b"1")], b"first")
+        assert await store.journal([write(0, 0, (b"0:a", b"1"))]) == [True]
         assert await store.assign({0: NEW})
-        assert not await store.journal(0, OLD, 1, [(b"0:a", b"2")], b"second")
+        assert await store.journal([write(0, 1, (b"0:a", b"2")), write(1, 0)]) == [False, True]
         assert await store.read_journal(0, 0, 10) == (0, [(b"0:a", b"1")])
-        assert (await store.take_records("0-0", 10))[1] == [b"first"]
+        assert await records(store) == ["0-0", "1-0"]
 
     in_store(scene)
 
 
 def test_the_journal_keeps_each_page_once_and_takes_each_effect_once(in_store):
     async def scene(store):
-        first = 0, OLD, 0, [(b"0:a", b"1"), (b"0:b", b"1")], b"first"
-        for arguments in (first, first, (0, OLD, 1, [(b"0:a", b"2"), (b"0:b", b"")], b"second"), first):
-            assert await store.journal(*arguments)
-        assert await store.read_journal(0, 0, 10) == (0, [(b"0:a", b"2")])
-        assert (await store.take_records("0-0", 10))[1] == [b"first", b"second"]
+        start = JournalWrite(0, OLD, 0, [(b"0:a", b"0"), (b"0:c", b"\0\xff")])
+        first, second = (
+            write(0, 0, (b"0:a", b"1"), (b"0:b", b"1")),
+            write(0, 1, (b"0:a", b"2"), (b"0:b", b"")),
+        )
+        for writes in ([start], [first, second], [first, second], [start]):
+            assert all(await store.journal(writes))
+        assert dict((await store.read_journal(0, 0, 10))[1]) == {b"0:a": b"2", b"0:c": b"\0\xff"}
+        assert await records(store) == ["0-0", "0-1"]
 
     in_store(scene)
 

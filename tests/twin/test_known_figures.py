@@ -99,11 +99,14 @@ def test_each_stage_of_a_task_cut_twice_takes_its_arithmetic_time(build, profile
 
 
 @pytest.mark.parametrize("time_scale", [1, 4])
-def test_overheads_add_to_their_stages_in_real_time(build, profile, time_scale):
-    scenario = build(workload=ONE_TASK, ues=[{"position_m": (50, 0)}], time_scale=time_scale)
+@pytest.mark.parametrize(("offload", "dispatch_ms"), [("fastest", 110), ("none", 10)])
+def test_overheads_add_to_their_stages_in_real_time(build, profile, time_scale, offload, dispatch_ms):
+    """`none` is never asked, so it pays for no decision."""
+    ues = [{"position_m": (50, 0)}]
+    scenario = build(offload=offload, workload=ONE_TASK, ues=ues, time_scale=time_scale)
     task = simulate(scenario, profile, Overheads(0.001, 0.01, 0.1, 1.0)).tasks.iloc[0]
     assert [task.relay_ms, task.dispatch_ms, task.return_ms] == pytest.approx(
-        np.array([1, 110, 1002]) / time_scale
+        np.array([1, dispatch_ms, 1002]) / time_scale
     )
 
 

@@ -33,7 +33,10 @@ class Data(MemoryStore):
         while len(self.queues[queue.encode()]) > most:
             self.queues[queue.encode()].popleft()
 
-    async def journal(self, ue, owner, seq, entries, records):
+    async def journal(self, writes):
+        return [await self._write(*write) for write in writes]
+
+    async def _write(self, ue, owner, seq, entries, record):
         if (await self.owners([ue])).get(ue) != owner:
             return False
         if self._effects[ue] <= seq:
@@ -41,9 +44,9 @@ class Data(MemoryStore):
                 self.journals[ue][place] = content
                 if not content:
                     del self.journals[ue][place]
-            if records:
+            if record:
                 self._effects[ue] = seq + 1
-                self.records.append(records)
+                self.records.append(b"\x91" + record)
         return True
 
     async def read_journal(self, ue, cursor, about):
@@ -184,6 +187,8 @@ class JobConsumer(asyncio.Protocol):
     def data_received(self, data):
         self._reader.feed(data)
         while reply := self._reader.gets():
-            (job,), _, _ = msgspec.json.decode(msgspec.json.decode(reply[0])["body"])
+            jobs, _, _ = msgspec.json.decode(msgspec.json.decode(reply[0])["body"])
             self._free_s = max(self._free_s, self._process.time()) + _CELERY_S
-            self._process.call_at(self._free_s, self._on_job, msgspec.convert(job, Job))
+            for job in jobs:
+                self._free_s += 1e-9
+                self._process.call_at(self._free_s, self._on_job, msgspec.convert(job, Job))

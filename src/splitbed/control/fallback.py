@@ -37,6 +37,11 @@ UNANSWERED_IN_FAULT = Failure("absent", "the controller did not answer, during a
 """Workers fall back by themselves in these two cases, and only their events tell of it."""
 
 
+def workers_decide(spec: str, scenario: Scenario) -> bool:
+    """`none` answers alike whatever it sees, so it is asked only under faults, to fare as others would."""
+    return spec.strip().lower() == "none" and not scenario.faults
+
+
 def late(scenario: Scenario) -> Failure:
     return Failure("late", f"no answer within {scenario.agents.timeout_ms:g} ms")
 

@@ -13,7 +13,6 @@ from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
 from splitbed.profiles import assemble, used_workloads, with_kinds
 from splitbed.runtimes.app_image import image_source
-from splitbed.scenario.checks import workload_key
 from splitbed.scenario.document import Document, Key
 from splitbed.scenario.load import Source, draft_scenario
 from splitbed.scenario.model import SLOTS, Node, Scenario, Service, Slot
@@ -79,7 +78,7 @@ def _check(document: Document, scenario: Scenario, classes: Mapping[Slot, type[A
     except InputError as error:
         document.problems += error.problems
     own = [
-        _check_workload(document, workload_key(scenario, name), workload)
+        _check_workload(document, scenario.workload_key(name), workload)
         for name, workload in scenario.named_workloads.items()
     ]
     profile = _assemble(document, scenario, [each for each in own if each]) if all(own) else None

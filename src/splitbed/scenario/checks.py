@@ -80,17 +80,13 @@ def check_ues(document: Document, scenario: Scenario, network_is_sound: bool) ->
             document.report(("ues", index, "mobility", "platoons"), message)
 
 
-def workload_key(scenario: Scenario, name: str) -> Key:
-    return ("workloads", name) if scenario.workloads else ("workload",)
-
-
 def check_workloads(document: Document, scenario: Scenario) -> None:
     most_hz, named = 1 / scenario.clustering.slot_s, scenario.named_workloads
     if scenario.workloads and document.data.get("workload"):
         example = f"workloads.{next(iter(named))}.rate_hz"
         document.report(("workload",), f"the scenario has `workloads`; name one, as in {example}")
     for name, workload in named.items():
-        key = workload_key(scenario, name)
+        key = scenario.workload_key(name)
         if workload.arrivals == "per_slot" and workload.rate_hz > most_hz:
             message = f"per_slot arrivals allow one task a slot; give at most {most_hz:g}, or use poisson"
             document.report((*key, "rate_hz"), message)

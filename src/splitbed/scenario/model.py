@@ -293,6 +293,10 @@ class Scenario(Section):
         """One or several. With several, `workload` is the first."""
         return self.workloads or {LONE_WORKLOAD: self.workload}
 
+    def workload_key(self, name: str) -> tuple[str, ...]:
+        """Where the file has this workload."""
+        return ("workloads", name) if self.workloads else ("workload",)
+
     def with_workloads(self, workloads: list[Workload]) -> Self:
         """A copy in which these take the places of `named_workloads`."""
         named = dict(zip(self.workloads, workloads, strict=True)) if self.workloads else {}

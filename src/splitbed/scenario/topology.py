@@ -1,9 +1,8 @@
 """Routes through a scenario's graph of nodes."""
 
 from collections.abc import Collection
-from itertools import pairwise
-
-import networkx as nx
+from heapq import heappop, heappush
+from itertools import count, pairwise
 
 from splitbed.scenario.model import Link, Scenario
 
@@ -19,17 +18,26 @@ class Topology:
     ) -> None:
         self._clouds = [node.name for node in scenario.nodes if node.role == "cloud"]
         self._links = {frozenset(link.between): link for link in scenario.links}
-        self._graph = nx.Graph()
-        self._graph.add_nodes_from(node.name for node in scenario.nodes)
-        for link in scenario.links:
-            self._graph.add_edge(*link.between, weight=link.delay_ms + _HOP_COST_MS)
-        self._graph.remove_edges_from(cut)
-        self._graph.remove_edges_from(list(self._graph.edges(down)))
+        self._neighbours: dict[str, dict[str, float]] = {node.name: {} for node in scenario.nodes}
+        gone = set(map(frozenset, cut))
+        for ends, link in self._links.items():
+            if ends not in gone and ends.isdisjoint(down):
+                a, b = link.between
+                self._neighbours[a][b] = self._neighbours[b][a] = link.delay_ms + _HOP_COST_MS
         self._searched: dict[str, tuple[dict[str, float], dict[str, list[str]]]] = {}
 
     def _from(self, source: str) -> tuple[dict[str, float], dict[str, list[str]]]:
+        """Dijkstra's search. Importing networkx for it would take 20 MB in every unit."""
         if source not in self._searched:
-            self._searched[source] = nx.single_source_dijkstra(self._graph, source)
+            delays_ms, paths = self._searched[source] = dict[str, float](), dict[str, list[str]]()
+            fringe, order = [(0.0, 0, [source])], count(1)
+            while fringe:
+                delay_ms, _, path = heappop(fringe)
+                if path[-1] not in paths:
+                    delays_ms[path[-1]], paths[path[-1]] = delay_ms, path
+                    for node, hop_ms in self._neighbours[path[-1]].items():
+                        if node not in paths:
+                            heappush(fringe, (delay_ms + hop_ms, next(order), [*path, node]))
         return self._searched[source]
 
     def path(self, source: str, target: str) -> list[str] | None:

@@ -9,6 +9,7 @@ import numpy as np
 from splitbed.agents.loading import AnyAgent, make_agent
 from splitbed.agents.offload import NoOffloadAgent
 from splitbed.control.api import Floats, Observation
+from splitbed.control.fallback import workers_decide
 from splitbed.control.observations import Observer
 from splitbed.results.records import POSITION_EVERY_S, NodeRecord, PositionRecord
 from splitbed.scenario.model import SLOTS, Scenario, Slot
@@ -54,8 +55,7 @@ class Twin:
             s: agents.get(s) or make_agent(s, getattr(scenario.agents, s), scenario, profile) for s in SLOTS
         }
         self.scenario, self.profile, self._logged = scenario, profile, logged
-        # The kernel makes the decisions of `none` itself, which spares a call for each task.
-        asks_offload = type(made["offload"]) is not NoOffloadAgent or bool(scenario.faults)
+        asks_offload = type(made["offload"]) is not NoOffloadAgent or not workers_decide("none", scenario)
         self.engine = Worlds(
             scenario, profile, traces, overheads, 1, keeps_records=True, asks_offload=asks_offload
         )

@@ -9,7 +9,6 @@ from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, Partiti
 from splitbed.control.network import Conditions
 from splitbed.control.observations import Observer, heard_cell
 from splitbed.errors import InputError
-from splitbed.scenario.checks import workload_key
 from splitbed.scenario.document import dotted
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import Traces
@@ -58,7 +57,7 @@ def _columns(records: Any) -> dict[str, Any]:
 
 def _only_live(scenario: Scenario) -> list[str]:
     problems = [
-        f"{dotted(workload_key(scenario, name))}.arrivals: `external` load cannot reach the twin. "
+        f"{dotted(scenario.workload_key(name))}.arrivals: `external` load cannot reach the twin. "
         "Use `poisson`, or a live runtime."
         for name, workload in scenario.named_workloads.items()
         if workload.arrivals == "external"

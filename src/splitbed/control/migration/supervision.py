@@ -5,6 +5,7 @@ So a restarted controller carries on where the last one stopped, and is never ne
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from splitbed.control.commands import REPEAT_S, Cancel, Migrate
 from splitbed.control.faults import Faults
@@ -35,6 +36,7 @@ class Migrations:
 
     async def reconcile(self) -> None:
         await self.begin_requests()
+        await self._find_targets(self._state.migrations.values())
         for migration in list(self._state.migrations.values()):
             await self.advance(migration)
 
@@ -43,11 +45,11 @@ class Migrations:
         plane, state, begun = self._plane, self._state, []
         for request in [request for request in state.requests.values() if not request.under_way]:
             if self._is_ending():
-                await self._close(request)
+                self._close(request)
             elif plane.migrating.isdisjoint(request.ues) and state.rebuilding.isdisjoint(request.ues):
                 begun += self._split(request)
                 if not request.under_way:
-                    await self._close(request)
+                    self._close(request)
         return begun
 
     def _split(self, request: Request) -> list[Migration]:
@@ -75,8 +77,7 @@ class Migrations:
     async def advance(self, migration: Migration) -> None:
         """Take the next step that the migration's facts call for, if any."""
         driver, source = self._driver, migration.source.service
-        if not migration.target_service:
-            await self._find_target(migration)
+        await self._find_targets([migration])
         facts = await driver.store.facts(migration.id)
         self._faults.strike_in_phase(migration, facts)
         if "committed" not in facts:
@@ -127,21 +128,26 @@ class Migrations:
             return "no warm service started on the target"
         return "the run ended" if self._is_ending() else ""
 
-    async def _find_target(self, migration: Migration) -> None:
+    async def _find_targets(self, migrations: Iterable[Migration]) -> None:
+        """Saved before any is ordered, and all at once, since saving a city's clusters takes milliseconds."""
+        if [each for each in migrations if not each.target_service and self._find_target(each)]:
+            await self._driver.save()
+            self._driver.announce_routes()
+
+    def _find_target(self, migration: Migration) -> bool:
         state, driver = self._state, self._driver
         siblings = [state.migrations[id_] for id_ in state.requests[migration.request].under_way]
         lone = sum(len(sibling.owners) for sibling in siblings) == 1
         service = self._placement.target_for(migration, lone, self._real_s_since(migration.started_s))
         if service is None:
             self._placement.stock(migration.target)
-            return
+            return False
         for sibling in siblings:
             sibling.target_service = service
         self._faults.aim_at(migration)
         if migration.dwell_in == "prepare":
             self._order_at_s[migration.id] = driver.real_s() + DWELL_S
-        await driver.save()
-        driver.announce_routes()
+        return True
 
     def _order(self, migration: Migration) -> None:
         plane, driver, source = self._plane, self._driver, migration.source
@@ -184,17 +190,16 @@ class Migrations:
         request = state.requests[migration.request]
         request.under_way.remove(migration.id)
         if not request.under_way:
-            await self._close(request)
+            self._close(request)
         driver.announce_routes()
         if migration.source.service not in self._plane.owners.ues_of:
             self._placement.retire(migration.source.node)
         if migration.from_pool:
             self._placement.stock(migration.target)
 
-    async def _close(self, request: Request) -> None:
+    def _close(self, request: Request) -> None:
         plane = self._plane
         del self._state.requests[request.id]
         if request.move is not None:
             arrived = all(plane.owners.by_ue[ue].node == request.target for ue in request.ues)
             plane.protocol.finish(self._driver.now_s(), request.move, arrived)
-        await self._driver.save()

@@ -47,7 +47,8 @@ def _imports(exported: Scenario) -> list[Import]:
     """A model's own source is not among these, since units get what was exported from it."""
     agents: list[str] = [getattr(exported.agents, slot) for slot in SLOTS]
     of_workloads = [value for each in exported.named_workloads.values() for _, value in each]
-    specs = [spec for spec in (*agents, exported.service.app, *of_workloads) if isinstance(spec, str)]
+    others = exported.service.app, exported.radio.path_loss
+    specs = [spec for spec in (*agents, *others, *of_workloads) if isinstance(spec, str)]
     matches = [match for spec in specs if (match := FILE_SPEC.fullmatch(spec))]
     names = {spec.partition(":")[0] for spec in agents if not FILE_SPEC.fullmatch(spec)}
     of_packages = {

@@ -11,7 +11,6 @@ import numpy as np
 
 from splitbed.errors import InputError
 from splitbed.scenario.base import Point
-from splitbed.scenario.checks import workload_key
 from splitbed.scenario.document import Key, dotted
 from splitbed.scenario.mobility import Mobility
 from splitbed.scenario.model import Scenario
@@ -51,7 +50,7 @@ def load_traces(scenario: Scenario, where: Callable[[Key], str] = dotted) -> Tra
                 traces.delays[index] = read_delays(link.delay_trace, link.delay_columns)
     for number, (name, workload) in enumerate(scenario.named_workloads.items()):
         if workload.arrival_trace:
-            with reading(*workload_key(scenario, name), "arrival_trace"):
+            with reading(*scenario.workload_key(name), "arrival_trace"):
                 of_ue = np.repeat(scenario.workloads_of_groups, [group.count for group in scenario.ues])
                 ues = np.flatnonzero(of_ue == number).tolist()
                 dealt = read_arrivals(workload.arrival_trace, workload.arrival_columns, len(ues))

@@ -46,23 +46,28 @@ class AgentHost(Unit):
 
     def _answer(self, ask: Ask) -> None:
         asked_s, observation = self.clock.real_s(), observation_from(self._slot, ask.fields)
+        # A built-in agent never hangs, and a task waits for this slot's.
+        if self._slot == "offload" and type(self._agent).__module__.startswith("splitbed.agents."):
+            self._send(ask, asked_s, self._decide(self._agent, observation, asked_s))
+            return
         deciding = self._thread.run(self._decide, self._agent, observation, asked_s)
         watchdog = asyncio.get_running_loop().call_later(_HUNG_AFTER_TIMEOUTS * self._timeout_s, _restart)
 
         def send(_: object) -> None:
-            outcome, took_s = deciding.result(), self.clock.real_s() - asked_s
-            if isinstance(outcome, Failure):
-                self.bus.send(CONTROLLER, Answer(ask.question, failure=outcome))
-            elif outcome is not None:
-                if ask.request and took_s < self._timeout_s:
-                    worker, number = ask.request
-                    self.bus.send(
-                        worker, OffloadAnswer(number, plans_of(outcome, ask.fields["reach"]["nodes"]), took_s)
-                    )
-                self.bus.send(CONTROLLER, Answer(ask.question, vars(outcome)))
+            self._send(ask, asked_s, deciding.result())
             watchdog.cancel()
 
         deciding.add_done_callback(send)
+
+    def _send(self, ask: Ask, asked_s: float, outcome: Any) -> None:
+        took_s = self.clock.real_s() - asked_s
+        if isinstance(outcome, Failure):
+            self.bus.send(CONTROLLER, Answer(ask.question, failure=outcome))
+        elif outcome is not None:
+            if request := ask.request if took_s < self._timeout_s else None:
+                plans = plans_of(outcome, ask.fields["reach"]["nodes"])
+                self.bus.send(request[0], OffloadAnswer(request[1], plans, took_s))
+            self.bus.send(CONTROLLER, Answer(ask.question, vars(outcome), told_worker=request is not None))
 
     def _decide(self, agent: AnyAgent, observation: Any, asked_s: float) -> Any:
         """None for a question that has waited too long to be worth an answer."""

@@ -8,6 +8,7 @@ from splitbed.services.base.timers import Timer, Timers
 
 # Two crystals drift apart by less than this, even while NTP is slewing one of them.
 _MOST_DRIFT = 1e-4
+WAKE_UP_S = 5e-5
 
 
 class ClockOffset:
@@ -51,9 +52,14 @@ class Clock:
         return time_s * self.time_scale - since_origin_s
 
     async def sleep_until(self, time_s: float) -> None:
-        woken = asyncio.Event()
-        self.timers.call_later(self.real_until_s(time_s), woken.set)
-        await woken.wait()
+        woken = asyncio.get_running_loop().create_future()
+        self.timers.call_later(self.real_until_s(time_s), lambda: woken.done() or woken.set_result(None))
+        await woken
+
+    async def catch_up(self, time_s: float) -> None:
+        """As `sleep_until`, but it returns at once if waking up would take longer than is left."""
+        if self.real_until_s(time_s) > WAKE_UP_S:
+            await self.sleep_until(time_s)
 
     async def every(self, period_s: float, act: Callable[[float], None]) -> None:
         """Act at each multiple of the period, skipping those that the host slept through."""

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 _MOST_KEPT_BYTES = 128 * 2**20
 _ENTRY_BYTES = 300
-# Handing work to a thread and back costs about this much.
-_QUICK_S = 0.00015
+# Handing work to a thread and back, with the fight for the interpreter, costs about half of this.
+_QUICK_S = 0.0005
 _NO_OUTPUT = pack(None)
 
 

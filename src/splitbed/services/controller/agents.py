@@ -39,6 +39,20 @@ class Agents:
         self._numbers = itertools.count()
         for slot in SLOTS:
             self._start_counters(slot)
+        self.tell_workers()
+
+    def tell_workers(self) -> None:
+        spec = self.decisions.current["offload"].spec
+        self._driver.run_state.workers_decide = fallback.workers_decide(spec, self._unit.scenario)
+
+    def count_workers(self, decisions: int) -> None:
+        """Those that they have made for `none`."""
+        stretches = (each for each in reversed(self._driver.saved.stretches) if each.slot == "offload")
+        if stretch := next(
+            (s for s in stretches if fallback.workers_decide(s.spec, self._unit.scenario)), None
+        ):
+            stretch.decisions += decisions
+            _DECISIONS.labels("offload", stretch.spec).inc(decisions)
 
     def on_answer(self, answer: Answer) -> None:
         if (asked := self._asked.get(answer.question)) and not asked.done():
@@ -47,7 +61,10 @@ class Agents:
     def decide(
         self, slot: Slot, observation: Any, request: tuple[str, int] | None = None
     ) -> asyncio.Task[Any]:
-        """Ask at once. The task always gives a decision that may be acted on, and gives it in time."""
+        """Ask at once. The task gives a decision that may be acted on, and gives it in time.
+
+        With a worker's `request`, it gives None if that has its decision already.
+        """
         unit, answered = self._unit, None
         if not self._driver.liveness.is_silent(f"agent-{slot}"):
             ask = Ask(self._new_question(), vars(observation), request)
@@ -71,6 +88,8 @@ class Agents:
         self.decisions.swap(slot, choice.spec, driver.now_s())
         self._start_counters(slot)
         _SWAPS.labels(slot, without_folders(choice.spec)).inc()
+        self.tell_workers()
+        driver.announce_run_state()
         driver.log("swap", slot, f"{without_folders(before)} -> {without_folders(choice.spec)}")
         await driver.save()
 
@@ -78,7 +97,8 @@ class Agents:
         self, stretch: Stretch, observation: Any, answered: asyncio.Future[Answer | None] | None
     ) -> Any:
         driver, asked_s = self._driver, self._driver.real_s()
-        outcome = self._outcome(stretch.slot, observation, await answered) if answered else fallback.ABSENT
+        answer = await answered if answered else None
+        outcome = self._outcome(stretch.slot, observation, answer) if answered else fallback.ABSENT
         if driver.run_state.phase != "starting":
             took_s, agent = driver.real_s() - asked_s, without_folders(stretch.spec)
             self.decisions.count(stretch, outcome, took_s, driver.run_state.disruptions)
@@ -87,7 +107,7 @@ class Agents:
             if isinstance(outcome, Failure):
                 _FALLBACKS.labels(stretch.slot, agent, outcome.cause).inc()
                 driver.log("fallback", stretch.slot, str(outcome))
-        return self.decisions.or_default(observation, outcome)
+        return None if answer and answer.told_worker else self.decisions.or_default(observation, outcome)
 
     def _outcome(self, slot: Slot, observation: Any, answer: Answer | None) -> Any:
         scenario = self._unit.scenario

@@ -91,6 +91,8 @@ class Controller(Unit):
         ):
             return  # Or the UEs of its last life would be sent away, though its node is about to be back.
         liveness.hear(heartbeat, now_s)
+        if heartbeat.own_decisions:
+            self.agents.count_workers(heartbeat.own_decisions)
         for ue, size_bytes in heartbeat.state_bytes.items():
             self.driver.plane.state_bytes[ue] = size_bytes
         out_of_turn = heartbeat.lag_s is None

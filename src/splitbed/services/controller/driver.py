@@ -82,19 +82,21 @@ class LiveDriver:
         """The runtime asks which services are wanted."""
 
     def announce_routes(self, moved: Iterable[int] = ()) -> None:
-        """All of them each time, since a message may be lost."""
+        """All owners go with the run's state, twice a second, since a message may be lost."""
         plane = self.plane
         disconnected = np.flatnonzero(plane.protocol.disconnected(self.now_s())).tolist()
         self.unit.bus.send(
             EMULATOR,
             Routes(
-                plane.owners.by_ue, list(filter(plane.state.may_commit, plane.state.migrations)), disconnected
+                {ue: plane.owners.by_ue[ue] for ue in moved},
+                list(filter(plane.state.may_commit, plane.state.migrations)),
+                disconnected,
             ),
         )
 
     def announce_run_state(self) -> None:
         """After the routes, so that a cell sends a lost task again to its new service."""
-        self.announce_routes()
+        self.announce_routes(self.plane.owners.by_ue)
         self.unit.bus.send(EVERYONE, self.run_state)
 
     async def save(self) -> None:

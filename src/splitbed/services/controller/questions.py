@@ -1,5 +1,8 @@
 """Asks each slot's agent when the run needs it, and passes the decision to whoever acts on it."""
 
+import asyncio
+from typing import Any
+
 import numpy as np
 
 from splitbed.control.api import MigrationObservation
@@ -30,7 +33,7 @@ class Questions:
         )
 
     def offload(self, request: OffloadRequest) -> None:
-        """The agent's service answers the worker itself if it can, and the worker takes the first answer."""
+        """The agent's service answers the worker itself if it can."""
         driver, asked_s = self._driver, self._driver.real_s()
         seen = self._observer.offload(
             request.load.node,
@@ -41,14 +44,15 @@ class Questions:
             driver.liveness.unready_workers(self._nodes),
             np.array([driver.busy_tasks(node) for node in self._nodes]),
         )
-        self._agents.decide("offload", seen, (request.worker, request.number)).add_done_callback(
-            lambda decided: self._bus.send(
-                request.worker,
-                OffloadAnswer(
-                    request.number, plans_of(decided.result(), seen.reach.nodes), driver.real_s() - asked_s
-                ),
-            )
-        )
+
+        def answer(decided: asyncio.Task[Any]) -> None:
+            if decision := decided.result():
+                plans = plans_of(decision, seen.reach.nodes)
+                self._bus.send(
+                    request.worker, OffloadAnswer(request.number, plans, driver.real_s() - asked_s)
+                )
+
+        self._agents.decide("offload", seen, (request.worker, request.number)).add_done_callback(answer)
 
     def tick(self, time_s: float) -> None:
         """Drive the cluster protocol, and ask the migration agent about clusters that have triggered."""

@@ -8,6 +8,7 @@ from splitbed.services.base.unit import Unit
 from splitbed.services.service.runner import AppRunner
 from splitbed.services.service.state import UeState, is_started, started
 from splitbed.services.service.tenants import Tenants
+from splitbed.services.transport.store import JournalWrite
 
 # Neither Redis nor this service's loop may be kept for long.
 _PAGES_A_STEP = 256
@@ -53,5 +54,5 @@ class Adoption:
             changes, entries = outcome.changes + started(), outcome.entries + to_entries(started())
             for first in range(0, len(changes), _PAGES_A_STEP):
                 pages.apply(changes[first : first + _PAGES_A_STEP])
-                await store.journal(ue, owner, 0, entries[first : first + _PAGES_A_STEP], b"")
+                await store.journal([JournalWrite(ue, owner, 0, entries[first : first + _PAGES_A_STEP])])
         return pages

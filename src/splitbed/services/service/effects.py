@@ -16,9 +16,11 @@ from splitbed.services.service.runner import AppRunner
 from splitbed.services.service.state import Answer, UeState
 from splitbed.services.service.tenants import Tenants
 from splitbed.services.transport.packets import RADIO, Result, number_of
+from splitbed.services.transport.store import JournalWrite
 from splitbed.world.values import pack, unpack
 
 _MOST_WAITING = 65_536
+_MOST_UNJOURNALLED = 32
 
 _RECORDED = Counter("splitbed_service_results", "Results recorded")
 _DUPLICATES = Counter("splitbed_service_duplicates", "Retries of tasks that were already recorded")
@@ -30,6 +32,8 @@ class Effects:
         self._has_app = unit.scenario.service.has_app
         self._waiting: asyncio.Queue[tuple[Result, bytes, float]] = asyncio.Queue(_MOST_WAITING)
         self._app_free_s = 0.0
+        self._unjournalled: list[tuple[JournalWrite, Result, Answer]] = []
+        """While there are any, this holds `Tenants.writing`."""
 
     def add(self, result: Result, output: bytes) -> None:
         """Without an output or a reason, it only asks for an answer that was given before."""
@@ -39,6 +43,9 @@ class Effects:
     async def apply_forever(self) -> None:
         while True:
             await self._apply(*await self._waiting.get())
+            # The default app takes no time, so the results that wait go to the journal together.
+            if self._has_app or self._waiting.empty() or len(self._unjournalled) >= _MOST_UNJOURNALLED:
+                await self._journal()
 
     async def _apply(self, result: Result, output: bytes, arrived_s: float) -> None:
         unit, trip, number = self._unit, result.trip, number_of(result.task_id)
@@ -46,7 +53,11 @@ class Effects:
             self._tenants.divert(result, output)
         elif answer := state.answer(number):
             _DUPLICATES.inc()
-            self._send(result, answer)
+            await self._journal()
+            if self._tenants.served.get(trip.ue) is state:
+                self._send(result, answer)
+            else:
+                self.add(result, output)
         elif result.reason:
             unit.send(f"{trip.cell}/{RADIO}", result)
         # A task that its UE has given up must not take effect, nor keep the app from those that wait.
@@ -58,11 +69,14 @@ class Effects:
                 result.reason = outcome.reason
                 unit.send(f"{trip.cell}/{RADIO}", result)
                 return
-            async with self._tenants.writing:
-                if self._tenants.served.get(trip.ue) is not state:
-                    self.add(result, output)  # The UE has left meanwhile, without these changes.
-                elif unit.run_state.phase not in ("closing", "ended"):
-                    await self._commit(state, task, result, output, outcome)
+            if not self._unjournalled:
+                await self._tenants.writing.acquire()
+            if self._tenants.served.get(trip.ue) is not state:
+                self.add(result, output)  # The UE has left meanwhile, without these changes.
+            elif unit.run_state.phase not in ("closing", "ended"):
+                self._commit(state, task, result, output, outcome)
+            if not self._unjournalled:
+                self._tenants.writing.release()
 
     def _is_overdue(self, result: Result) -> bool:
         workload = self._unit.workload_of(result.trip.ue)
@@ -81,10 +95,7 @@ class Effects:
             trip.marks += [("return_ms", arrived_s), ("app_ms", clock.now_s())]
         return outcome
 
-    async def _commit(
-        self, state: UeState, task: AppTask, result: Result, output: bytes, outcome: Outcome
-    ) -> None:
-        """The journal comes first: a result that a UE has seen survives this process."""
+    def _commit(self, state: UeState, task: AppTask, result: Result, output: bytes, outcome: Outcome) -> None:
         owner, before = state.owner, state.pages.digest
         answer = Answer(output, outcome.result.encode(), owner, state.effects)
         outcome.apply_to(state.pages)
@@ -103,14 +114,22 @@ class Effects:
             result=outcome.result,
             packed_task=base64.b64encode(pack(given)).decode() if replayable else "",
         )
-        if await self._unit.store.journal(
-            task.ue, owner, answer.seq, entries, msgspec.msgpack.encode([record])
-        ):
-            self._send(result, answer)
-            _RECORDED.inc()
-        else:
-            # Taken for dead and replaced.
-            self._tenants.release([task.ue])
+        write = JournalWrite(task.ue, owner, answer.seq, entries, msgspec.msgpack.encode(record))
+        self._unjournalled.append((write, result, answer))
+
+    async def _journal(self) -> None:
+        """It comes before the answers: a result that a UE has seen survives this process."""
+        if not (applied := self._unjournalled):
+            return
+        self._unjournalled = []
+        accepted = await self._unit.store.journal([write for write, _, _ in applied])
+        for (write, result, answer), is_owner in zip(applied, accepted, strict=True):
+            if is_owner:
+                self._send(result, answer)
+            else:
+                self._tenants.release([write.ue])  # Taken for dead and replaced.
+        _RECORDED.inc(sum(accepted))
+        self._tenants.writing.release()
 
     def _send(self, result: Result, answer: Answer) -> None:
         result.reason, result.recorded_by, result.seq = "", answer.recorded_by, answer.seq

@@ -12,7 +12,7 @@ from splitbed.services.service.runner import AppRunner
 from splitbed.services.service.source import LiveSource
 from splitbed.services.service.target import MigrationTarget
 from splitbed.services.service.tenants import Tenants
-from splitbed.services.transport.jobs import send_job
+from splitbed.services.transport.jobs import JobSender
 from splitbed.services.transport.messages import Drained, Heartbeat, Message, RunState
 from splitbed.services.transport.packets import (
     WORKER,
@@ -43,7 +43,7 @@ class Service(Unit):
         self._adoption = Adoption(self, self._tenants, self._runner)
         self._sources: dict[str, LiveSource | None] = {}
         self._targets: dict[str, MigrationTarget] = {}
-        self._used = False
+        self._used, self._jobs = False, JobSender(self.bus)
         _STATE.set_function(
             lambda: sum(state.pages.size_bytes for state in list(self._tenants.served.values()))
         )
@@ -133,5 +133,5 @@ class Service(Unit):
         elif task.cut == self.profile_of(trip.ue).last:
             self._effects.add(Result(task.task_id, trip), bytes(tensor))
         else:
-            send_job(self.bus, self.settings.node, Job(task.task_id, task.attempt, task.cut))
+            self._jobs.send(self.settings.node, Job(task.task_id, task.attempt, task.cut))
             self.send(f"{self.settings.node}/{WORKER}", task, tensor)

@@ -1,7 +1,7 @@
 """Messages between units, over Redis publish and subscribe.
 
 An offload decision crosses the bus four times while a task waits. So this speaks to Redis through hiredis
-and a bare transport: a message is written at once and handled as it is read, with no task switch between.
+and a bare transport: a message is handled as it is read, with no task switch between.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ import hiredis
 
 from splitbed.services.base.settings import Settings
 from splitbed.services.transport import messages
+from splitbed.services.transport.gathering import Gathering
 from splitbed.services.transport.messages import Message
 from splitbed.services.transport.store import RETRY_S
 
@@ -30,6 +31,7 @@ class _Subscription(asyncio.Protocol):
         self._now_s = asyncio.get_running_loop().time
         self.heard_s = self._now_s()
         self.lost = asyncio.Event()
+        self._commands = Gathering(self._write)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -49,8 +51,14 @@ class _Subscription(asyncio.Protocol):
                 self._on_serving()
 
     def command(self, *words: str | bytes) -> None:
+        self._commands.add(hiredis.pack_command(words))  # type: ignore[arg-type]
+
+    def flush(self) -> None:
+        self._commands.flush()
+
+    def _write(self, commands: list[bytes]) -> None:
         if not self.transport.is_closing() and self.transport.get_write_buffer_size() < _MOST_UNSENT_BYTES:
-            self.transport.write(hiredis.pack_command(words))  # type: ignore[arg-type]
+            self.transport.write(b"".join(commands))
 
 
 class Bus:
@@ -74,6 +82,7 @@ class Bus:
             self._unpushed.append((queue, item))
         else:
             self._subscription.command("LPUSH", queue, item)
+            self._subscription.flush()
 
     async def run(self, channels: list[str], handle: Callable[[Message], None]) -> None:
         while True:

@@ -80,9 +80,13 @@ class JobConsumer:
     ) -> None:
         app, self._on_connected, self._on_end = _app(settings), on_connected, on_end
 
+        def hand_over(jobs: list[Job]) -> None:
+            for job in jobs:
+                on_job(job)
+
         @app.task(name=INFER_TASK, typing=False, Strategy=f"{__name__}:run_at_once")
-        def infer(job: list[object]) -> None:
-            self._loop.call_soon_threadsafe(on_job, msgspec.convert(job, Job))
+        def infer(*jobs: list[object]) -> None:
+            self._loop.call_soon_threadsafe(hand_over, msgspec.convert(jobs, list[Job]))
 
         class ReportConnection(bootsteps.StartStopStep):
             requires = ("celery.worker.consumer.tasks:Tasks",)

@@ -53,6 +53,7 @@ class RunState(_Message):
     addresses: dict[str, Address] = field(default_factory=dict)
     """Of each network node, and of each shard."""
     disruptions: Disruptions = field(default_factory=Disruptions)
+    workers_decide: bool = False
 
 
 class Heartbeat(UnitReport, tag=True, kw_only=True):
@@ -63,6 +64,8 @@ class Heartbeat(UnitReport, tag=True, kw_only=True):
     """How many real seconds late the timer for this heartbeat rang, if one did."""
     cpu_busy: float | None = None
     address: Address | None = None
+    own_decisions: int = 0
+    """Of a worker, since its last heartbeat."""
     state_bytes: dict[int, int] = field(default_factory=dict)
     """Of each UE of a service that runs a user's app."""
 
@@ -153,6 +156,7 @@ class Answer(_Message):
     failure: Failure | None = None
     problems: list[str] = field(default_factory=list)
     """Why a swap was refused."""
+    told_worker: bool = False
 
 
 class Swap(_Message):

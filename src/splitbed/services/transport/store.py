@@ -8,7 +8,7 @@ Every write here may safely be repeated, because a call that timed out may still
 import asyncio
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from redis.asyncio import Connection
@@ -28,17 +28,27 @@ _TIMEOUT_S = 2.0
 _FACTS_KEPT_S = 3600
 
 _JOURNAL = """
-if redis.call('HGET', 'owners', ARGV[1]) ~= ARGV[2] then return 0 end
-if tonumber(redis.call('HGET', 'effects', ARGV[1]) or '0') > tonumber(ARGV[3]) then return 1 end
-for i = 5, #ARGV, 2 do
-  if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
-  else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+local accepted, records = {}, {}
+for n, write in ipairs(cmsgpack.unpack(ARGV[1])) do
+  local ue, owner, seq, entries, record = unpack(write)
+  accepted[n] = redis.call('HGET', 'owners', ue) == owner and 1 or 0
+  if accepted[n] == 1 and tonumber(redis.call('HGET', 'effects', ue) or '0') <= seq then
+    for i = 1, #entries do
+      local place, content = ARGV[entries[i]], ARGV[entries[i] + 1]
+      if content == '' then redis.call('HDEL', 'journal:' .. ue, place)
+      else redis.call('HSET', 'journal:' .. ue, place, content) end
+    end
+    if record > 0 then
+      redis.call('HSET', 'effects', ue, seq + 1)
+      records[#records + 1] = ARGV[record]
+    end
+  end
 end
-if ARGV[4] ~= '' then
-  redis.call('HSET', 'effects', ARGV[1], ARGV[3] + 1)
-  redis.call('XADD', 'records', '*', 'batch', ARGV[4])
+if #records > 0 then
+  -- A MessagePack array of them.
+  redis.call('XADD', 'records', '*', 'batch', struct.pack('>BI4', 221, #records) .. table.concat(records))
 end
-return 1
+return accepted
 """
 _RAISE_OWNERS = """
 for i = 1, #ARGV, 2 do
@@ -61,6 +71,15 @@ if tonumber(redis.call('GET', KEYS[1]) or '0') >= tonumber(ARGV[1]) then return 
 redis.call('SET', KEYS[1], ARGV[1], 'EX', 3600)
 redis.call('XADD', 'records', '*', 'batch', ARGV[2])
 """
+
+
+class JournalWrite(NamedTuple):
+    ue: int
+    owner: Owner
+    seq: int
+    entries: list[Entry]
+    record: bytes = b""
+    """Makes it the UE's effect number `seq`, which counts once however often it is sent."""
 
 
 def _flatten(owners: Mapping[int, Owner]) -> list[int | bytes]:
@@ -115,15 +134,20 @@ class Store:
     async def assign(self, owners: Mapping[int, Owner]) -> bool:
         return bool(await self._command("EVAL", _ASSIGN, 0, *_flatten(owners)))
 
-    async def journal(
-        self, ue: int, owner: Owner, seq: int, entries: Iterable[Entry], records: bytes
-    ) -> bool:
-        """Overwrite pages. False if this is no longer the UE's owner.
-
-        With `records` it is the UE's effect number `seq`, which counts once however often it is sent.
-        """
-        arguments = ue, msgspec.json.encode(owner), seq, records, *itertools.chain.from_iterable(entries)
-        return bool(await self._command("EVAL", _JOURNAL, 1, f"journal:{ue}", *arguments))
+    async def journal(self, writes: Iterable[JournalWrite]) -> list[bool]:
+        """Overwrite pages. For each write, False if its owner no longer is the UE's."""
+        # Redis's MessagePack has no binary type, so bytes stand beside it, and are named by their places.
+        described, parts = [], list[bytes]()
+        for ue, owner, seq, entries, record in writes:
+            places = list(range(len(parts) + 2, len(parts) + 2 + 2 * len(entries), 2))
+            parts += itertools.chain.from_iterable(entries)
+            parts += [record] * bool(record)
+            described.append(
+                (str(ue), msgspec.json.encode(owner).decode(), seq, places, bool(record) * (len(parts) + 1))
+            )
+        return list(
+            map(bool, await self._command("EVAL", _JOURNAL, 0, msgspec.msgpack.encode(described), *parts))
+        )
 
     async def read_journal(self, ue: int, cursor: int, about: int) -> tuple[int, list[Entry]]:
         """About so many pages, and the cursor for the next. It is 0 at the start and after the last."""

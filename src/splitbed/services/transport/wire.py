@@ -12,6 +12,8 @@ from typing import cast
 
 from msgspec import Struct
 
+from splitbed.services.transport.gathering import Gathering
+
 Buffer = bytes | bytearray | memoryview
 
 MAX_FRAME_BYTES = 256 * 2**20
@@ -22,6 +24,7 @@ MAX_BACKLOG_BYTES = 128 * 2**20
 _PREFIX = struct.Struct("!IHI?f")
 _SHAPED = struct.Struct("!f")
 _MAX_GREETING_BYTES = 1024
+_GATHERED_BYTES = 32 * 2**10
 _INBOX_BYTES = 160 * 2**10
 
 
@@ -77,6 +80,7 @@ class Connection(asyncio.BufferedProtocol):
         self._unfinished: bytearray | None = None
         self._filled = 0
         """Of the unfinished frame if there is one, and otherwise of the inbox."""
+        self._small = Gathering(self._write)
         self.closed = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -118,8 +122,16 @@ class Connection(asyncio.BufferedProtocol):
     def send(self, data: Buffer) -> bool:
         if self.transport.is_closing() or self.backlog_bytes > MAX_BACKLOG_BYTES:
             return False
-        self.transport.write(memoryview(data))
+        if len(data) < _GATHERED_BYTES:
+            self._small.add(data)
+        else:
+            self._small.flush()
+            self.transport.write(memoryview(data))
         return True
+
+    def _write(self, frames: list[Buffer]) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(b"".join(frames))
 
 
 class Accepted(Connection):

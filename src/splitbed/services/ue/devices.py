@@ -136,7 +136,7 @@ class Devices:
             self._ledger.fail(task, "error")
             return unit.clock.now_s(), None
         if paced:
-            await unit.clock.sleep_until(end_s)
+            await unit.clock.catch_up(end_s)
         else:
             end_s = unit.clock.now_s()
             self._spend(task, cpu_s / unit.scenario.time_scale)

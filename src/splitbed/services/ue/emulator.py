@@ -36,6 +36,9 @@ from splitbed.services.ue.uplink import Uplink
 from splitbed.world.coverage import Coverage
 from splitbed.world.mobility import Motion
 
+# From this many tasks a real second, they leave in small groups, so that every unit wakes less often. The
+# wait counts as the host's delay, and is less than the queues for its cores would be.
+_CROWDED_HZ, _LONGEST_GAP_S = (400, 800), 0.004
 _GRACE_REAL_S = 2.0
 """What tasks under way get to finish after an interruption."""
 
@@ -152,12 +155,16 @@ class Emulator(Unit):
             self.recorder.add(PositionRecord(time_s=time_s, ue=ue, x_m=x_m, y_m=y_m, cell=cell))
 
     async def _report_progress_forever(self) -> None:
+        submitted = 0
         while True:
             if not self._decided:
                 self._report(0.0)
             arrived = self._arriving is not None and self._arriving.done()
             drained = self.run_state.phase != "running" and arrived and not self._ledger.open
-            self.bus.send(CONTROLLER, self._ledger.take_progress(drained))
+            progress = self._ledger.take_progress(drained)
+            self.bus.send(CONTROLLER, progress)
+            tasks_hz, submitted = (progress.submitted - submitted) / HEARTBEAT_S, progress.submitted
+            self.clock.timers.gap_s = float(np.interp(tasks_hz, _CROWDED_HZ, (0, _LONGEST_GAP_S)))
             await asyncio.sleep(HEARTBEAT_S)
 
     def _abandon_tasks(self) -> None:

@@ -4,33 +4,16 @@ import logging
 import math
 from collections import deque
 
-from prometheus_client import Counter, Histogram
-
-from splitbed.results.records import MOST_RECORDED_OUTPUT_BYTES, STAGES, TaskRecord
+from splitbed.results.records import MOST_RECORDED_OUTPUT_BYTES, TaskRecord
 from splitbed.services.base.clock import Alarm
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import Progress
 from splitbed.services.transport.wire import Buffer
+from splitbed.services.ue.metrics import TaskMetrics
 from splitbed.services.ue.task import OpenTask
 from splitbed.world.values import to_json, unpack
 
 _MOST_RECENT = 200
-
-_SUBMITTED = Counter("splitbed_tasks_submitted", "Tasks that arrived at UEs", ("workload",))
-_ENDED = Counter("splitbed_tasks", "Tasks that ended", ("workload", "status", "reason"))
-_MISSED = Counter(
-    "splitbed_deadline_misses", "Tasks that ended after their deadline or failed", ("workload",)
-)
-_STAGE = Counter("splitbed_stage_seconds", "Time of completed tasks in each stage", ("stage",))
-_CUTS = Counter("splitbed_cuts", "Completed tasks by first cut", ("workload", "cut"))
-_ENERGY = Counter("splitbed_energy_joules", "Modelled energy of the UEs")
-_UPLINK = Counter("splitbed_uplink_bytes", "Bytes sent over the radio")
-_LATENCY = Histogram(
-    "splitbed_task_latency_seconds",
-    "From scheduled arrival to result",
-    ("workload",),
-    buckets=[round(0.005 * 2 ** (step / 2), 4) for step in range(26)],
-)
 
 
 def _note_output(task: OpenTask, packed: Buffer) -> None:
@@ -61,11 +44,7 @@ class Ledger:
         self._counts = [0] * unit.scenario.ue_count
         self._progress = Progress()
         self._recent: deque[tuple[float, float, str, str]] = deque(maxlen=_MOST_RECENT)
-        for name in unit.mix.names:
-            _ENDED.labels(name, "completed", "")
-            _ENDED.labels(name, "failed", "overload")
-            for metric in (_SUBMITTED, _MISSED, _LATENCY):
-                metric.labels(name)
+        self._metrics = TaskMetrics(unit.mix.names)
 
     def open_from(self, ue: int) -> int:
         """The number of its oldest open task, or of its next."""
@@ -91,7 +70,7 @@ class Ledger:
         )
         self._give_up_by(self._gives_up_s(task))
         self._progress.submitted += 1
-        _SUBMITTED.labels(workload).inc()
+        self._metrics.submitted[workload] += 1
         return task
 
     def complete(self, task: OpenTask, packed_output: Buffer) -> None:
@@ -108,10 +87,6 @@ class Ledger:
             until_s = min(max(mark_s, since_s), now_s)
             setattr(record, stage, getattr(record, stage) + (until_s - since_s) * 1e3)
             since_s = until_s
-        for stage in STAGES:
-            _STAGE.labels(stage.removesuffix("_ms")).inc(getattr(record, stage) / 1e3)
-        _LATENCY.labels(record.workload).observe(latency_s)
-        _CUTS.labels(record.workload, record.cut).inc()
         if (
             task.attempts <= 1
             and math.isfinite(task.modelled_s)
@@ -132,6 +107,7 @@ class Ledger:
         self._end(task)
 
     def take_progress(self, drained: bool) -> Progress:
+        self._metrics.publish()
         self._progress.drained, self._progress.recent = drained, list(self._recent)
         self._recent.clear()
         return self._progress
@@ -158,9 +134,6 @@ class Ledger:
         record = task.record
         record.attempts = max(1, task.attempts)
         del self.open[record.task_id], self._by_workload[record.workload][record.task_id]
-        _ENDED.labels(record.workload, record.status, record.reason).inc()
-        _MISSED.labels(record.workload).inc(record.deadline_missed)
-        _ENERGY.inc(record.energy_j)
-        _UPLINK.inc(record.uplink_bytes)
+        self._metrics.ended.append(record)
         self._unit.recorder.add(record)
         task.ended.set_result(None)

@@ -22,6 +22,7 @@ from splitbed.world.mobility import Motion
 from splitbed.world.synthetic import between
 
 _CACHED_INPUTS = 128
+_MOST_AT_ONCE = 64
 
 
 class Sources:
@@ -55,12 +56,16 @@ class Sources:
         )
 
     async def play(self) -> None:
-        for time_s, ue, number, index in self._schedule:
+        clock = self._unit.clock
+        for count, (time_s, ue, number, index) in enumerate(self._schedule):
             workload = self._unit.mix.of_ue.item(ue)
             samples = self._samples[workload]
             # Decoding starts ahead of the arrival: a camera delivers pixels, not files.
             given = self._input(workload, index) if samples else asyncio.Future[Input]()
-            await self._unit.clock.sleep_until(time_s)
+            if count % _MOST_AT_ONCE == 0:
+                await asyncio.sleep(0)
+            if clock.real_until_s(time_s) > 0:
+                await clock.sleep_until(time_s)
             if not self._motion.is_present(ue, time_s):
                 continue
             if samples:

@@ -44,11 +44,17 @@ class Batcher:
         self._ahead: tuple[str, float, asyncio.Future[Planned]] | None = None
         self._asked: dict[int, tuple[OffloadRequest, list[_Waiting], asyncio.TimerHandle]] = {}
         self._numbers = itertools.count()
+        self.own_decisions = 0
+
+    @property
+    def decides_itself(self) -> bool:
+        return self._unit.run_state.workers_decide and not self._unit.run_state.disruptions.outages
 
     def ask_ahead(self, task_id: str, kind: Kind) -> None:
         """A tensor has found its node idle, so its decision can be made while its job is still in Celery."""
         unit = self._unit
-        if self._ahead is None and unit.bus.connected and not unit.run_state.disruptions.outages:
+        calm = unit.bus.connected and not unit.run_state.disruptions.outages
+        if self._ahead is None and calm and not self.decides_itself:
             self._ahead = task_id, unit.clock.real_s(), self.plan(task_id, kind, idle=True)
 
     def plan(self, task_id: str, kind: Kind, idle: bool) -> asyncio.Future[Planned]:
@@ -85,6 +91,10 @@ class Batcher:
 
     def _ask(self, kind: Kind, batch: list[_Waiting]) -> None:
         unit, number = self._unit, next(self._numbers)
+        if self.decides_itself:
+            self.own_decisions += 1
+            self._run_here(kind, batch)
+            return
         if not unit.hears_controller:
             self._keep(kind, batch)
             return
@@ -102,6 +112,10 @@ class Batcher:
         unit.log_event(
             "fallback", "offload", str(fallback.UNANSWERED_IN_FAULT if excused else fallback.UNANSWERED)
         )
+        self._run_here(kind, batch)
+
+    def _run_here(self, kind: Kind, batch: list[_Waiting]) -> None:
+        unit = self._unit
         last = unit.mix.profiles[kind.workload].last
         self._settle(batch, [Plan(last, unit.settings.node, 1 / len(batch))] * len(batch), 0.0)
 

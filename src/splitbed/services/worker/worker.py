@@ -1,6 +1,7 @@
 """Layers run for real, one task at a time on one thread. Holding a result never blocks the next task."""
 
 import asyncio
+import math
 from functools import partial
 
 from prometheus_client import Counter, Gauge
@@ -13,11 +14,11 @@ from splitbed.results.records import POSITION_EVERY_S
 from splitbed.scenario.traces import load_traces
 from splitbed.services.base.layers import Layers
 from splitbed.services.base.unit import Unit
-from splitbed.services.transport.jobs import send_job
+from splitbed.services.transport.jobs import JobSender
 from splitbed.services.transport.messages import (
-    CONTROLLER,
     EMULATOR,
     Detour,
+    Heartbeat,
     Message,
     OffloadAnswer,
     RunState,
@@ -29,8 +30,6 @@ from splitbed.services.worker.copies import Copies, Visit
 from splitbed.services.worker.pacing import Pacer
 from splitbed.services.worker.pairing import Pairing
 from splitbed.services.worker.usage import Usage
-
-_REPORT_AFTER_S = 0.003
 
 _TASKS = Gauge("splitbed_worker_tasks", "Tasks at this worker")
 _WORK = Counter("splitbed_worker_work_seconds", "Profiled core-seconds of the layers run")
@@ -47,13 +46,14 @@ class Worker(Unit):
         self._conditions = Conditions(scenario, load_traces(scenario))
         self._pacer = Pacer(self._node.cpus, self.clock)
         self._usage = Usage(self)
-        self._batcher = Batcher(self, self._usage.load)
+        self._batcher = Batcher(self, self._usage.take_load)
         self._profiles = [profile.on(self._node.name) for profile in self.mix.profiles]
         self._pairing = Pairing(
             max(each.queue_limit for each in self.mix.workloads), self._admit, self._refuse
         )
         self._copies = Copies(self._node.name, self._conditions, scenario.give_up_s)
-        self._admitted = 0
+        self._job_sender = JobSender(self.bus)
+        self._admitted, self._last_new_s = 0, -math.inf
         self._core_free_s = 0.0
         self._layers = Layers(self, self._node)
         await self._layers.load()
@@ -72,6 +72,9 @@ class Worker(Unit):
         await self._jobs.start()
         self.attach(self._node.name, WORKER)
 
+    def describe(self, heartbeat: Heartbeat) -> None:
+        heartbeat.own_decisions, self._batcher.own_decisions = self._batcher.own_decisions, 0
+
     def on_message(self, message: Message) -> None:
         if isinstance(message, OffloadAnswer):
             self._batcher.on_answer(message)
@@ -81,7 +84,7 @@ class Worker(Unit):
         self._conditions.follow(disruptions, self.clock.now_s())
         own = [outage for outage in disruptions.outages if outage.hits(self.settings.unit, self._node.name)]
         self._pacer.pauses = sorted((o for o in own if o.action == "pause"), key=lambda pause: pause.from_s)
-        self._report_load()
+        self._usage.report(again=True)
         if self.run_state.origin_s is not None and self._recording is None:
             self._recording = self.spawn(self.clock.every(POSITION_EVERY_S, self._usage.record))
         if self.run_state.phase == "closing" and self._recording and self._recording.cancel():
@@ -89,12 +92,18 @@ class Worker(Unit):
 
     def on_controller_back(self) -> None:
         self._batcher.ask_again()
+        self._usage.report(again=True)
 
     def on_packet(self, packet: Packet, payload: memoryview, node: str) -> None:
         if isinstance(packet, Tensor) and not self._pairing.add_tensor(packet, payload):
             first_here = isinstance(packet, Task) and packet.attempt == 1
-            if first_here and not self._admitted:
+            if first_here and self._is_idle():
                 self._batcher.ask_ahead(packet.task_id, self._kind(packet))
+
+    def _is_idle(self) -> bool:
+        """Tasks that come close together are decided together, however soon each is done."""
+        since_s = self.clock.now_s() - self._last_new_s
+        return not self._admitted and since_s >= self.scenario.service.batch_window_ms / 1e3
 
     def _kind(self, task: Tensor) -> Kind:
         return Kind(self.mix.of_ue.item(task.trip.ue), task.cut)
@@ -110,11 +119,13 @@ class Worker(Unit):
             self._refuse(task)
         else:
             planned = (
-                self._batcher.plan(job.task_id, self._kind(task), idle=not self._admitted)
+                self._batcher.plan(job.task_id, self._kind(task), idle=self._is_idle())
                 if job.plan is None
                 else None
             )
             self._admitted += 1
+            if job.plan is None:
+                self._last_new_s = self.clock.now_s()
             self.spawn(self._serve(self._copies.enter(job, task.trip, self.clock.now_s()), tensor, planned))
 
     async def _serve(self, visit: Visit, tensor: Buffer, planned: asyncio.Future[Planned] | None) -> None:
@@ -159,7 +170,9 @@ class Worker(Unit):
             visit.sent_on_s = self.clock.now_s()
 
     def _send_job(self, node: str, visit: Visit, cut: int, plan: Plan) -> None:
-        send_job(self.bus, node, Job(visit.job.task_id, visit.job.attempt, cut, plan))
+        self._job_sender.send(node, Job(visit.job.task_id, visit.job.attempt, cut, plan))
+        if self._admitted == 1:
+            self._job_sender.flush()  # Ahead of its tensor, since Celery is the slower way.
         visit.sent_on_s = self.clock.now_s()
         visit.next_workers.add(node)
 
@@ -170,7 +183,6 @@ class Worker(Unit):
         if self.mix.workloads[workload].synthetic:
             work_s *= len(tensor) / self._profiles[workload].cuts[0].bytes
         self._usage.add(share)
-        self._report_load()
         if self.scenario.pace:
             due_s = await self._pacer.start(work_s, share)
             output, _ = await computed
@@ -181,12 +193,5 @@ class Worker(Unit):
         trip.modelled_s += due_s - start_s
         trip.marks.append((f"{self._node.role}_ms", self.clock.now_s()))
         self._usage.remove(share)
-        self._report_load()
         _WORK.inc(work_s)
         return output
-
-    def _report_load(self) -> None:
-        """In a moment, so that the report does not take a core from the task that is just leaving."""
-        asyncio.get_running_loop().call_later(
-            _REPORT_AFTER_S, lambda: self.bus.send(CONTROLLER, self._usage.load())
-        )

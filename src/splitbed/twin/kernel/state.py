@@ -108,7 +108,7 @@ TASK = _record(
 
 NODE = _record(
     "is_edge is_cloud health worker",
-    "cpus speed total_share work_s busy_s since_s deciding_until_s last_job_s",
+    "cpus speed total_share work_s busy_s since_s deciding_until_s crowded_until_s last_job_s",
     # By workload: the row of the cuts at which its own times start.
     ("cuts_0", "i8", MAX_WORKLOADS),
 )

@@ -42,11 +42,12 @@ def gather(w: World, index: int) -> None:
     if running + batch.length >= w.ues[task.ue].queue_limit:
         end(w, index, OVERLOAD)
         return
+    node = w.nodes[task.at]
     if batch.length == 0:
-        busy = running or control.now_s < w.nodes[task.at].deciding_until_s
+        busy = running or control.now_s < max(node.deciding_until_s, node.crowded_until_s)
         window_s = control.batch_window_s if busy else 0.0
         arm(control, w.heap, w.places, control.batch_0 + task.at, control.now_s + window_s)
-    task.step = BATCHED
+    task.step, node.crowded_until_s = BATCHED, control.now_s + control.batch_window_s
     append(w.tasks, batch, index)
 
 
@@ -81,8 +82,9 @@ def follow_decision(w: World) -> None:
     while asked.length:
         index = pop(w.tasks, asked)
         task = w.tasks[index]
-        task.stage_s[DISPATCH] += control.now_s + control.decision_s - task.mark_s
-        task.mark_s = w.nodes[task.at].deciding_until_s = control.now_s + control.decision_s
+        decided_s = control.now_s + control.decision_s * control.asks_offload
+        task.stage_s[DISPATCH] += decided_s - task.mark_s
+        task.mark_s = w.nodes[task.at].deciding_until_s = decided_s
         task.step, task.layer, task.to = TO_NODE, task.cut, task.node
         if task.second_cut == task.cut:
             task.to = task.node = task.cloud
