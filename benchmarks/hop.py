@@ -13,6 +13,7 @@ import pandas as pd
 import rig
 from hop_baselines import celery_chain_ms, raw_tcp_ms
 from hop_profile import bare_wake_up_ms, unit_counters
+from hop_ray import ray_actors_ms
 
 from splitbed.dnn.engine import Engine
 from splitbed.results.records import STAGES
@@ -71,7 +72,9 @@ def profile(bed: RunningTestbed) -> pd.DataFrame:
 
 
 def main() -> None:
-    options = rig.arguments(__doc__).parse_args()
+    parser = rig.arguments(__doc__)
+    parser.add_argument("--ray", action="store_true", help="also Ray's actors, after `pip install ray`")
+    options = parser.parse_args()
     with rig.testbed(scenario("resnet18"), options) as bed:
         hops = hops_ms(bed, "layer4", "input", "maxpool")
         split, whole_ms = split_and_whole(bed)
@@ -88,6 +91,9 @@ def main() -> None:
         }
     )
     table["chain/splitbed"] = table.celery_chain_ms / table.splitbed_ms
+    if options.ray:
+        table["ray_ms"] = ray_actors_ms(sizes)
+        table["ray/splitbed"] = table.ray_ms / table.splitbed_ms
     table["splitbed-tcp_ms"] = table.splitbed_ms - table.raw_tcp_ms
     rig.show("Median cost of a hop", table.to_dict("records"))
     split_ms = split.latency_ms.median()
