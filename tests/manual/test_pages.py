@@ -12,7 +12,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import MutableMapping
 from pathlib import Path
+from typing import Any
 
 import pytest
 import typer
@@ -91,7 +93,8 @@ def test_the_reference_has_every_public_name():
     controls = [name for name in dir(splitbed.RunningTestbed) if not name.startswith("_")]
     arguments = [*inspect.signature(splitbed.run).parameters, *inspect.signature(splitbed.start).parameters]
     assert {*dir(splitbed), *controls, *arguments} <= set(re.findall(r"\w+", code))
-    assert all(getattr(splitbed, name).__name__ == name for name in dir(splitbed))
+    assert all(getattr(splitbed, name).__name__ == name for name in set(dir(splitbed)) - {"AppState"})
+    assert splitbed.AppState == MutableMapping[str, Any]
 
 
 @pytest.mark.slow

@@ -51,8 +51,7 @@ def validate(
     if checked.service.has_app:
         print(f"  app       {app_name(checked)}")
     print(f"  duration  {checked.duration_s:g} s")
-    if not checked.is_synthetic:
-        print(f"  live      {estimate_headroom(prepared)}")
+    print(f"  live      {estimate_headroom(prepared)}")
 
 
 def _workload(workload: "Workload") -> str:

@@ -59,6 +59,8 @@ class Summary(TaskFigures, kw_only=True):
     """Those that some UE runs."""
     nodes: dict[str, NodeUse] = field(default_factory=dict)
     app: AppFigures | None = None
+    compute: str = "real"
+    """`cached` if a live run reused outputs."""
 
 
 def summarise(run: Run) -> Summary:
@@ -101,6 +103,7 @@ def summarise(run: Run) -> Summary:
         workloads=workload_figures(run),
         nodes=node_use(run),
         app=app_figures(run),
+        compute="real" if run.provenance.runtime == "twin" else run.scenario.compute,
     )
 
 
