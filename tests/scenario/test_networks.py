@@ -124,7 +124,10 @@ def test_delays_that_are_unclear_are_named(write, text, words):
     ],
 )
 def test_arrivals_are_read_as_people_save_them(write, text):
-    assert [times.tolist() for times in read_arrivals(write("arrivals", text), None, 2)] == [[0, 4], [1.5]]
+    assert [times.tolist() for times in read_arrivals(write("arrivals", text), None, 2, 60)] == [
+        [0, 4],
+        [1.5],
+    ]
 
 
 def test_a_phones_log_gives_its_uplink_to_a_ue(write):
@@ -178,3 +181,9 @@ def test_routes_are_those_of_networkx_ties_included(seed):
     for source in expected:
         paths = nx.single_source_dijkstra_path(expected, source)
         assert {node: topology.path(source, node) for node in topology.reachable(source)} == paths
+
+
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
+    (trace := tmp_path / "arrivals.csv").write_text("timestamp\n45366.41667\n45366.41672\n")
+    with pytest.raises(InputError, match=r"at 45366.4 s, is after the run's end.*day numbers"):
+        load_traces(load_scenario(LINKED, {"workload.arrival_trace": trace}))

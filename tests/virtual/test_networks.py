@@ -146,6 +146,7 @@ def test_a_curve_and_bursts_multiply_the_rate():
     ("text", "expected"),
     [
         ("0.5\n2\n1\n3.5\n", {0: [0.5, 3.5], 1: [1], 2: [2]}),
+        ("time,user\n0.5,\n1,\n", {0: [0.5], 1: [1]}),
         (
             "TIMESTAMP;user\n2023-11-16 18:15:46;a\n2023-11-16 18:15:47;b\n2023-11-16 18:15:49;a\n",
             {0: [0, 3], 1: [1]},

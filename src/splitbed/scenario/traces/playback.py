@@ -53,7 +53,9 @@ def load_traces(scenario: Scenario, where: Callable[[Key], str] = dotted) -> Tra
             with reading(*scenario.workload_key(name), "arrival_trace"):
                 of_ue = np.repeat(scenario.workloads_of_groups, [group.count for group in scenario.ues])
                 ues = np.flatnonzero(of_ue == number).tolist()
-                dealt = read_arrivals(workload.arrival_trace, workload.arrival_columns, len(ues))
+                dealt = read_arrivals(
+                    workload.arrival_trace, workload.arrival_columns, len(ues), scenario.duration_s
+                )
                 traces.arrivals_s.update(zip(ues, dealt, strict=True))
     if scenario.radio.path_loss:
         with reading("radio", "path_loss"):

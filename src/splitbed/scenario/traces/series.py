@@ -53,7 +53,7 @@ def read_delays(path: Path, columns: str | None = None) -> tuple[Floats, Floats]
     return np.append(times_s, times_s[-1] + last_s) - times_s[0], delays_s[rows]
 
 
-def read_arrivals(path: Path, columns: str | None, ue_count: int) -> list[Floats]:
+def read_arrivals(path: Path, columns: str | None, ue_count: int, duration_s: float) -> list[Floats]:
     """Each UE's times. Rows are dealt to the UEs in turn or, if a column names the user, users are."""
     layout = _layout(path, columns, _has_clock, ["time"])
     if layout is None:
@@ -69,7 +69,10 @@ def read_arrivals(path: Path, columns: str | None, ue_count: int) -> list[Floats
     # Seconds count from the run's start. Dates, times of day and Unix times count from the first.
     if not (is_number(table.first_row[clock.columns[-1]]) and 0 <= times_s[0] < _YEAR_S):
         times_s -= times_s[0]
-    ues = (np.array(senders)[order] if user else np.arange(len(times_s))) % max(ue_count, 1)
+    if times_s[0] >= duration_s:
+        remedy = "give seconds from the run's start, or dates as text and not as a spreadsheet's day numbers"
+        raise problem(path, None, f"the first arrival, at {times_s[0]:g} s, is after the run's end; {remedy}")
+    ues = (np.array(senders)[order] if any(users) else np.arange(len(times_s))) % max(ue_count, 1)
     by_ue = times_s[ues.argsort(kind="stable")]
     return np.split(by_ue, np.bincount(ues, minlength=ue_count).cumsum()[:-1])[:ue_count]
 
