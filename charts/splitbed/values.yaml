@@ -70,11 +70,17 @@ locust:
   # As in [--autostart, --users=6, --shape=commuter].
   args: []
 
+# Set by the --pods of `splitbed compare` and `splitbed train`. The release is then no testbed, but a broker and a
+# Job of this many Celery workers.
+sweep:
+  pods: 0
+
 # A tight CPU limit freezes a container for most of every 100 ms, so the data path has none here.
 # The supervisor gives workers and the UE emulator one with headroom, unless you set it.
 # Requests are small, so that the demo fits one node of two cores, and favour what a migration's switch waits for.
 resources:
   ue: {requests: {cpu: 75m, memory: 128Mi}, limits: {memory: 3Gi}}
+  shard: {requests: {cpu: 25m, memory: 128Mi}, limits: {memory: 3Gi}}
   worker: {requests: {cpu: 25m, memory: 128Mi}, limits: {memory: 3Gi}}
   net: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 1Gi}}
   service: {requests: {cpu: 40m, memory: 64Mi}, limits: {memory: 2Gi}}
@@ -88,6 +94,7 @@ resources:
   supervisor: {requests: {cpu: 25m, memory: 96Mi}, limits: {cpu: 1, memory: 512Mi}}
   bundler: {requests: {cpu: 25m, memory: 32Mi}, limits: {cpu: 2, memory: 4Gi}}
   bundle-server: {requests: {cpu: 25m, memory: 32Mi}, limits: {cpu: 1, memory: 512Mi}}
+  sweep: {requests: {cpu: 1, memory: 512Mi}, limits: {memory: 4Gi}}
   prometheus: {requests: {cpu: 10m, memory: 64Mi}, limits: {cpu: 1, memory: 1Gi}}
   grafana: {requests: {cpu: 10m, memory: 128Mi}, limits: {cpu: 1, memory: 1Gi}}
   locust: {requests: {cpu: 25m, memory: 96Mi}, limits: {memory: 2Gi}}

@@ -1,20 +1,24 @@
+import json
 import os
 import re
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pytest
 import yaml
-from live.harness import TWO_CELLS, assert_nothing_lost, start, wait_for_results, write_scenario
-from runtimes import app_images
+from live.harness import CHAIN, TWO_CELLS, assert_nothing_lost, start, wait_for_results, write_scenario
+from runtimes import app_images, sweeps
 from runtimes.app_images import example_image, probe_image, with_image
 from watch import locusts
 
 from splitbed.agents.checkpoint import Checkpoint, save_checkpoint
 from splitbed.dnn.images import PHOTOS
-from splitbed.errors import InputError
+from splitbed.errors import InputError, RunError
 from splitbed.results.history import check_history
 from splitbed.results.loading import load_run
 from splitbed.runtimes.driver import directory
@@ -25,6 +29,7 @@ from splitbed.services.transport.messages import AgentChoice
 pytestmark = [pytest.mark.kind, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[2]
+IMAGE = os.environ.get("SPLITBED_IMAGE", "splitbed:dev")
 AGENT = """\
 import numpy as np
 
@@ -47,8 +52,10 @@ def cluster(lab):
         "kind", "create", "cluster", *options, given=yaml.safe_dump(config | {"nodes": config["nodes"][:1]})
     )
     images = example_image(), probe_image()
-    lab.run("kind", "load", "docker-image", "--name", lab.name, os.environ["SPLITBED_IMAGE"], *images)
+    lab.run("kind", "load", "docker-image", "--name", lab.name, IMAGE, *images)
     lab.kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=5m")
+    lab.kubectl("create", "namespace", "team")
+    lab.add_user("student", "admin", "team")
     return lab
 
 
@@ -68,7 +75,11 @@ def test_a_run_with_the_users_own_files_writes_the_usual_folder(cluster, tmp_pat
     }
     before = cluster.objects()
     cluster.splitbed(
-        "run", write_scenario(tmp_path, TWO_CELLS | changes), "--runtime=k8s", f"--out={tmp_path / 'run'}"
+        "run",
+        write_scenario(tmp_path, TWO_CELLS | changes),
+        "--runtime=k8s",
+        f"--context={cluster.context}",
+        f"--out={tmp_path / 'run'}",
     )
 
     run = load_run(tmp_path / "run")
@@ -87,7 +98,7 @@ def app_states(cluster, pod):
 
 
 def test_a_container_in_c_migrates_and_shares_its_services_faults(cluster, tmp_path):
-    with start(tmp_path, with_image(example_image()), runtime="k8s") as testbed:
+    with start(tmp_path, with_image(example_image()), runtime="k8s", context=cluster.context) as testbed:
         release = f"splitbed-{testbed.listing.id}"
         app_images.migrate(testbed, "edge-b")
         pod = f"{release}-{app_images.serving_unit(testbed)}"
@@ -105,10 +116,24 @@ def test_a_container_in_c_migrates_and_shares_its_services_faults(cluster, tmp_p
     app_images.check_example_run(run)
 
 
+MANY_THREADS = """\
+import threading, time
+for _ in range(2100):
+    threading.Thread(target=time.sleep, args=[600]).start()
+"""
+
+
 def test_a_confined_container_that_crashes_and_hangs_costs_only_those_tasks(cluster, tmp_path):
-    with start(tmp_path, with_image(probe_image()), runtime="k8s") as testbed:
+    with start(tmp_path, with_image(probe_image()), runtime="k8s", context="student") as testbed:
+        warm = next(
+            unit.name for unit in testbed.client.status().units if unit.name.startswith("service-edge-b")
+        )
+        pod = f"splitbed-{testbed.listing.id}-{warm}"
+        command = ["kubectl", "--context=student", "exec", pod, "-capp", "--", "python", "-c", MANY_THREADS]
+        subprocess.run(command, capture_output=True, timeout=120)
         run = app_images.outlast_the_probes_mishaps(testbed)
     app_images.check_probe_run(run)
+    assert "It had over 2048 threads" in (run.path / "logs/supervisor.log").read_text()
 
 
 ONE_CELL = TWO_CELLS | {"nodes": TWO_CELLS["nodes"][:1], "links": []}
@@ -123,14 +148,94 @@ ONE_CELL = TWO_CELLS | {"nodes": TWO_CELLS["nodes"][:1], "links": []}
             r"cannot get the image splitbed-test-none:1.*kind load.*service\.image",
         ),
         ({"nodes.0.accelerator": "cuda"}, r"Insufficient nvidia.com/gpu.*device plugin"),
+        ({"service.image": IMAGE}, r"(?s)stopped, after saying.*exited with code 0"),
     ],
-    ids=["package", "image", "gpu"],
+    ids=["package", "image", "gpu", "exit"],
 )
 def test_what_the_cluster_lacks_is_named_at_the_start(cluster, tmp_path, monkeypatch, changes, words):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(app_images.NEEDS_HYPOTHESIS)
-    with pytest.raises(InputError, match=words), start(tmp_path, ONE_CELL, changes, "k8s"):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")  # Or this host would find out first.
+    with (
+        pytest.raises((InputError, RunError), match=words),
+        start(tmp_path, ONE_CELL, changes, "k8s", context="student"),
+    ):
         pass
+
+
+@pytest.fixture
+def sweeping(cluster, tmp_path, monkeypatch):
+    """Starts a command on two small pods, as a namespace's admin. It must leave nothing there."""
+    monkeypatch.chdir(tmp_path)
+    values = {"imagePullPolicy": "Never", "resources": {"sweep": {"requests": {"cpu": "100m"}}}}
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
+    monkeypatch.setenv("SPLITBED_HELM_VALUES", str(tmp_path / "values.yaml"))
+    commands = []
+
+    def objects():
+        return set(cluster.kubectl("-nteam", "get", "all,secrets,configmaps", "-oname").split())
+
+    def begin(*arguments):
+        command = [sys.executable, "-m", "splitbed", *arguments, "--pods=2", "--context=student"]
+        commands.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        return commands[-1]
+
+    before = objects()
+    yield begin
+    for command in commands:
+        command.terminate()
+        command.communicate()
+    cluster.wait(lambda: objects() <= before, 30)
+
+
+def sweep_pods(cluster, *options):
+    return cluster.kubectl("-nteam", "get", "pods", "-lsplitbed/role=sweep", "-oname", *options).split()
+
+
+def test_a_sweep_with_a_pod_deleted_midway_gives_the_local_table(cluster, sweeping, tmp_path):
+    sweeps.write_project(tmp_path)
+    command = sweeping("compare", *sweeps.ARGUMENTS, "--out=pods")
+
+    def holder():
+        assert command.poll() is None, command.communicate()[1]
+        for pod in sweep_pods(cluster, "--field-selector=status.phase=Running"):
+            if sweeps.HELD.name in cluster.kubectl("-nteam", "exec", pod, "--", "ls", sweeps.HELD.parent):
+                return pod
+        return None
+
+    pod = cluster.wait(holder, 400)
+    services = json.loads(cluster.kubectl("-nteam", "get", "services", "-ojson"))["items"]
+    assert [service["spec"]["type"] for service in services] == ["ClusterIP"]
+    broker = f"deployment/{services[0]['metadata']['name']}"
+    assert "NOAUTH" in cluster.kubectl("-nteam", "exec", broker, "--", "redis-cli", "ping")
+    cluster.kubectl("-nteam", "delete", pod)
+
+    def released():
+        for other in sweep_pods(cluster, "--field-selector=status.phase=Running"):
+            # The pod may be gone by now.
+            subprocess.run(
+                ["kubectl", "--context=student", "exec", other, "--", "touch", sweeps.RELEASED],
+                capture_output=True,
+            )
+        return command.poll() is not None
+
+    cluster.wait(released, 400)
+    assert command.returncode == 0, command.communicate()[1]
+    sweeps.assert_as_if_local(tmp_path / "pods")
+
+
+def test_seeds_train_in_pods_and_ctrl_c_removes_them(cluster, sweeping, tmp_path):
+    training = ["train", "poadq", f"--scenario={write_scenario(tmp_path, CHAIN)}", "--seeds=2", "--out=seeds"]
+    command = sweeping(*training, "--steps=2000")
+    assert command.wait(400) == 0, command.communicate()[1]
+    sweeps.assert_trained(tmp_path / "seeds", tmp_path / "scenario.yaml")
+
+    command = sweeping(*training, "--steps=100000000", "--resume")
+    cluster.wait(lambda: sweep_pods(cluster))
+    command.send_signal(signal.SIGINT)
+    assert command.wait(120) == 130
+    assert not sweep_pods(cluster)
+    sweeps.assert_trained(tmp_path / "seeds", tmp_path / "scenario.yaml")
 
 
 def open_tasks(client):
@@ -139,8 +244,6 @@ def open_tasks(client):
 
 
 def test_a_namespaces_admin_runs_the_demo_which_migrates_and_holds_a_thousand_tasks(cluster, tmp_path):
-    cluster.kubectl("create", "namespace", "team")
-    cluster.add_user("student", "admin", "team")
     assert "may not resize pods" in cluster.splitbed("doctor", "--context=student")
     (tmp_path / "photos").mkdir()
     shutil.copy(PHOTOS / "chelsea.jpg", tmp_path / "photos/from-locust.jpg")

@@ -12,7 +12,7 @@ import pytest
 from results.histories import History
 from typer.testing import CliRunner
 
-from splitbed import compare, load_run
+from splitbed import PartitionAgent, compare, load_run
 from splitbed.cli.main import app
 from splitbed.errors import InputError
 from splitbed.experiments.compare.plan import axes_of, plan
@@ -68,6 +68,10 @@ def finished():
         ("small.yaml --seeds 99999999999", "more than 10,000 runs"),
         ("small.yaml --runtime cloud", "no runtime 'cloud'"),
         ("small.yaml --runtime local --jobs 2", "for the twin"),
+        ("small.yaml --runtime local --pods 2", "for the twin"),
+        ("small.yaml --pods 0", "give 1 to"),
+        ("small.yaml --pods 2 --jobs 2", "not both"),
+        ("small.yaml --context lab", "needs --pods"),
         ("small.yaml other.yaml", "holds no runs"),
     ],
 )
@@ -155,6 +159,15 @@ def test_an_interrupted_comparison_leaves_no_process_and_resumes(stop):
 
 
 @pytest.mark.filterwarnings("ignore:.*left out", "ignore:One seed")
+def test_an_agents_class_is_refused_with_what_to_give_instead():
+    class Mine(PartitionAgent):
+        def decide(self, observation): ...
+
+    with pytest.raises(InputError, match=r"Save it in a file, and give 'FILE\.py:Mine'"):
+        compare("small.yaml", agents={"partition": Mine}, out="out")
+    assert not Path("out").exists()
+
+
 def test_saved_results_do_not_name_the_home_folder(tmp_path, monkeypatch):
     home = tmp_path / "account-name"
     for folder in ("a", "b"):

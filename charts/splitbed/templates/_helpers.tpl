@@ -184,3 +184,22 @@ args: {{ (include "splitbed.blueprint" . | fromJson).command | toJson }}
 {{ include "splitbed.probes" (include "splitbed.port" (list (first .) "health")) }}
 {{ include "splitbed.bundled" . }}
 {{- end }}
+
+{{/* Redis's container, in a pod with the volumes `secrets` and `data`. */}}
+{{- define "splitbed.redis" -}}
+{{- $site := include "splitbed.site" . | fromYaml -}}
+{{ include "splitbed.container" (list $ "redis" .Values.redis.image) }}
+command:
+  - sh
+  - -c
+  - |
+    trap 'exit 0' TERM
+    printf 'requirepass "%s"\n' "$(cat /secrets/redis-password)" > /tmp/redis.conf
+    {{- include "splitbed.keeper" $ | nindent 4 }}
+  - sh
+args: {{ toJson $site.blueprints.redis.command }}
+readinessProbe: {tcpSocket: {port: {{ $site.ports.redis }}}, periodSeconds: 3}
+livenessProbe: {tcpSocket: {port: {{ $site.ports.redis }}}, periodSeconds: 20, failureThreshold: 30}
+volumeMounts:
+  {{- include "splitbed.mounts" $site.blueprints.redis.volumes | trim | nindent 2 }}
+{{- end }}

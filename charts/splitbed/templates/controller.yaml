@@ -1,3 +1,4 @@
+{{- if not .Values.sweep.pods }}
 {{ include "splitbed.deployment" (list $ "controller") }}
       serviceAccountName: {{ .Release.Name }}-supervisor
       volumes:
@@ -21,3 +22,4 @@
             - {name: SPLITBED_RESIZE, value: "{{ ternary 1 0 .Values.resize.enabled }}"}
 ---
 {{ include "splitbed.service" (list $ "controller" "controller" (list "controller")) }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if not .Values.sweep.pods }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -26,3 +27,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-supervisor}
 subjects:
   - {kind: ServiceAccount, name: {{ .Release.Name }}-supervisor}
+{{- end }}

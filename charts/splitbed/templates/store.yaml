@@ -1,3 +1,4 @@
+{{- if not .Values.sweep.pods }}
 {{- $scenario := .Values.scenario }}
 {{- $site := include "splitbed.site" $ | fromYaml }}
 {{- if not (regexMatch "^[a-z][a-z0-9-]{0,39}$" .Release.Name) }}
@@ -81,20 +82,7 @@ spec:
             - {name: data, mountPath: /data}
       {{- end }}
       containers:
-        - {{ include "splitbed.container" (list $ "redis" .Values.redis.image) | indent 10 | trim }}
-          command:
-            - sh
-            - -c
-            - |
-              trap 'exit 0' TERM
-              printf 'requirepass "%s"\n' "$(cat /secrets/redis-password)" > /tmp/redis.conf
-              {{- include "splitbed.keeper" $ | nindent 14 }}
-            - sh
-          args: {{ toJson $site.blueprints.redis.command }}
-          readinessProbe: {tcpSocket: {port: {{ $site.ports.redis }}}, periodSeconds: 3}
-          livenessProbe: {tcpSocket: {port: {{ $site.ports.redis }}}, periodSeconds: 20, failureThreshold: 30}
-          volumeMounts:
-            {{- include "splitbed.mounts" $site.blueprints.redis.volumes | trim | nindent 12 }}
+        - {{ include "splitbed.redis" $ | indent 10 | trim }}
         - {{ include "splitbed.container" (list $ "bundle-server" "") | indent 10 | trim }}
           command: [python, -m, splitbed.runtimes.kubernetes.bundle_server, /data]
           env:
@@ -106,3 +94,4 @@ spec:
             - {name: data, mountPath: /data}
 ---
 {{ include "splitbed.service" (list $ "store" "store" (list "redis" "bundle-server")) }}
+{{- end }}

@@ -41,6 +41,7 @@ command:
     echo "It had over {{ .threads }} threads and processes."
     kill -KILL -1
 {{- end }}
+{{- if not .Values.sweep.pods }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -52,3 +53,4 @@ data:
   app: {{ include "splitbed.app" $ | fromYaml | toJson | quote }}
 ---
 {{ include "splitbed.service" (list $ "gateway" "ue" (list "ue")) }}
+{{- end }}

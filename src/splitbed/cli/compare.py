@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+Pods = Annotated[
+    int | None, typer.Option(metavar="N", help="Spread the work over N Celery workers, in a Kubernetes Job.")
+]
+
 _STYLES = {"good": "bold green", "bad": "bold red", "neutral": "bold", "": ""}
 
 
@@ -52,6 +56,7 @@ def compare(
     ] = None,
     jobs: Annotated[int | None, typer.Option(help="Twin runs at once. Default: one a core.")] = None,
     context: Annotated[str | None, typer.Option(help="The Kubernetes context.")] = None,
+    pods: Pods = None,
 ) -> None:
     """Compare agents over seeds and swept keys, with paired confidence intervals."""
     from splitbed.experiments.compare.comparing import Sweep
@@ -63,7 +68,13 @@ def compare(
         for key, text in value_lists("--sweep", [*(sweep or []), *lengths], "workload.rate_hz=1,2,4").items()
     }
     request = Sweep(
-        agents, keys, None if seeds is None else _seeds(seeds), runtime and runtime.lower(), context, jobs
+        agents,
+        keys,
+        None if seeds is None else parse_seeds(seeds),
+        runtime and runtime.lower(),
+        context,
+        jobs,
+        pods,
     )
     labels = assignments("--label", label or [], "nearest=Greedy-SP")
     saved = _with_progress(sources, request, out, baseline, labels)
@@ -85,7 +96,7 @@ def _values(key: str, text: str) -> list[Any]:
         raise InputError(f"--sweep {key}={text}: not YAML values separated by commas") from None
 
 
-def _seeds(text: str) -> int | list[int]:
+def parse_seeds(text: str) -> int | list[int]:
     from splitbed.experiments.compare.plan import MAX_RUNS
 
     if text.strip().isdecimal():

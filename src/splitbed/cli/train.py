@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from splitbed.cli.compare import Pods, parse_seeds
+from splitbed.cli.options import KubeContext
 from splitbed.errors import InputError
 
 commands = typer.Typer()
@@ -29,6 +31,13 @@ def train(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change any other setting.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on from what the folder holds.")] = False,
+    seeds: Annotated[
+        str | None,
+        typer.Option(metavar="N|LIST", help="Train once for each seed: a count, or as in 3,7,10-14."),
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(help="Seeds at once. Default: one a core.")] = None,
+    pods: Pods = None,
+    context: KubeContext = None,
 ) -> None:
     """Train an agent, and write its checkpoint, learning curve and TensorBoard log."""
     from splitbed.agents.registry import BUILT_IN
@@ -40,12 +49,32 @@ def train(
         key: value for key, value in named.items() if value is not None
     }
     loaded = load_config(config, overrides)
+    out = out or Path("runs", f"train-{loaded.algorithm}")
+    if seeds is not None and seed is not None:
+        raise InputError("give --seed or --seeds, not both")
+    if seeds is None and (jobs, pods, context) != (None, None, None):
+        raise InputError("--jobs, --pods and --context spread several trainings; add --seeds")
     try:
-        path = loop.train(loaded, out or Path("runs", f"train-{loaded.algorithm}"), resume)
+        if seeds is None:
+            path = loop.train(loaded, out, resume)
+        else:
+            from splitbed.experiments.compare.trainings import TABLE, train_seeds
+            from splitbed.experiments.compare.workers import Workers
+
+            if not train_seeds(
+                loaded, parse_seeds(seeds), out, resume, Workers(jobs, pods, context), _show_end
+            ):
+                raise typer.Exit(1)
+            typer.echo(f"Each seed's last figures: {out / TABLE}")
+            path = out / "seed-N"
     except KeyboardInterrupt:
         typer.echo("Stopped. Run the same command with --resume to carry on.", err=True)
         raise typer.Exit(130) from None
     typer.echo(f"Run it with: --agent {BUILT_IN[loaded.algorithm].slot}={loaded.algorithm}:{path}")
+
+
+def _show_end(folder: Path, failure: str) -> None:
+    typer.echo(f"{folder} failed: {failure}" if failure else f"{folder} is trained.", err=True)
 
 
 @commands.command()

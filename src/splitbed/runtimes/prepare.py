@@ -47,7 +47,7 @@ def prepare(
 
     `extra_problems` are the caller's own, such as missing Docker.
     """
-    classes = _agent_classes(source, overrides)
+    classes = agent_classes(source, overrides)
     # With its module, a class's name cannot be taken for a built-in agent's when the run folder is read.
     names = {f"agents.{slot}": f"{cls.__module__}.{cls.__qualname__}" for slot, cls in classes.items()}
     try:
@@ -61,7 +61,7 @@ def prepare(
     return Prepared(with_kinds(scenario), profile, classes)
 
 
-def _agent_classes(source: Source, overrides: Mapping[str, Any]) -> dict[Slot, type[AnyAgent]]:
+def agent_classes(source: Source, overrides: Mapping[str, Any]) -> dict[Slot, type[AnyAgent]]:
     section = overrides.get("agents", source.get("agents") if isinstance(source, Mapping) else None)
     written = section if isinstance(section, Mapping) else {}
     chosen = {slot: overrides.get(f"agents.{slot}", written.get(slot)) for slot in SLOTS}

@@ -10,7 +10,6 @@ from pathlib import Path
 import pandas as pd
 import torch
 import yaml
-from matplotlib.figure import Figure
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 from tensorboardX import SummaryWriter
@@ -21,7 +20,7 @@ from splitbed.training.learner import MODULES, Learner, TrainingConfig
 
 CHECKPOINT = "checkpoint.safetensors"
 _STATE = "resume.safetensors"
-_CURVE = "curve.csv"
+CURVE = "curve.csv"
 _SAVE_EVERY_S = 10.0
 
 
@@ -42,9 +41,7 @@ class _Folder:
     def create(self) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            (self.path / "config.yaml").write_text(
-                yaml.safe_dump(self._config.model_dump(mode="json"), sort_keys=False), encoding="utf-8"
-            )
+            write_config(self._config, self.path)
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror}; give another --out") from error
 
@@ -61,8 +58,8 @@ class _Folder:
             )
         learner.steps = saved.training["steps"]
         learner.restore(saved.tensors)
-        if (self.path / _CURVE).exists():
-            curve = pd.read_csv(self.path / _CURVE)
+        if (self.path / CURVE).exists():
+            curve = pd.read_csv(self.path / CURVE)
             rows = curve[curve["step"] <= learner.steps].to_dict("records")
             self._curve = [{str(key): value for key, value in row.items()} for row in rows]
 
@@ -80,7 +77,7 @@ class _Folder:
     def save(self) -> None:
         if self._unsaved is None:
             return
-        with (self.path / _CURVE).open("w", newline="", encoding="utf-8") as file:
+        with (self.path / CURVE).open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, list(self._curve[0]))
             writer.writeheader()
             writer.writerows(self._curve)
@@ -88,44 +85,65 @@ class _Folder:
         save_checkpoint(self._unsaved[1], self.path / _STATE)
         self._unsaved, self._saved_at = None, time.monotonic()
 
-    def plot(self) -> None:
-        if not self._curve:
-            return
-        curve = pd.DataFrame(self._curve).set_index("step").drop(columns="cpu_s")
-        figure = Figure(figsize=(7, 2 * len(curve.columns)), layout="constrained")
-        column = figure.subplots(len(curve.columns), sharex=True, squeeze=False)[:, 0]
-        for axes, name in zip(column, curve.columns, strict=True):
-            axes.plot(curve[name])
-            axes.set_ylabel(name)
-        column[-1].set_xlabel("step")
-        figure.savefig(self.path / "curve.png")
+
+def write_config(config: TrainingConfig, out: Path) -> None:
+    (out / "config.yaml").write_text(yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False), "utf-8")
 
 
-def train(config: TrainingConfig, out: Path, resume: bool = False) -> Path:
-    """Train up to `config.steps` and return the checkpoint's path.
+def draw_curve(out: Path) -> None:
+    from matplotlib.figure import Figure  # A pod trains without it.
 
-    With `resume`, carry on from what `out` holds, if anything; a finished training returns at once.
-    """
-    started = (out / _STATE).exists()
+    if not (out / CURVE).exists():
+        return
+    curve = pd.read_csv(out / CURVE).set_index("step").drop(columns="cpu_s")
+    figure = Figure(figsize=(7, 2 * len(curve.columns)), layout="constrained")
+    column = figure.subplots(len(curve.columns), sharex=True, squeeze=False)[:, 0]
+    for axes, name in zip(column, curve.columns, strict=True):
+        axes.plot(curve[name])
+        axes.set_ylabel(name)
+    column[-1].set_xlabel("step")
+    figure.savefig(out / "curve.png")
+
+
+def check_unused(out: Path, resume: bool, started: bool) -> None:
     if started and not resume:
         raise InputError(f"{out} already holds a training; add --resume to carry on, or give another --out")
     if not resume and out.is_dir() and any(out.iterdir()):
         raise InputError(f"{out} is not empty; give another --out")
-    # These networks are so small that more threads only add waiting.
-    torch.set_num_threads(1)
-    torch.manual_seed(config.seed)
-    learner = importlib.import_module(MODULES[config.algorithm]).make_learner(config)
-    folder = _Folder(out, config)
-    if started:
-        folder.restore(learner)
+
+
+def is_finished(config: TrainingConfig, out: Path) -> bool:
+    """Raises InputError if it cannot be trained, or `out` holds a training with other settings."""
+    return _begin(config, out)[0].steps >= config.steps
+
+
+def train(config: TrainingConfig, out: Path, resume: bool = False, draw: bool = True) -> Path:
+    """Train up to `config.steps` and return the checkpoint's path.
+
+    With `resume`, carry on from what `out` holds, if anything; a finished training returns at once.
+    """
+    check_unused(out, resume, started=(out / _STATE).exists())
+    learner, folder = _begin(config, out)
     if learner.steps < config.steps:
         folder.create()
         try:
             _advance_to_end(learner, config, folder)
         finally:
             folder.save()
-            folder.plot()
+            if draw:
+                draw_curve(out)
     return out / CHECKPOINT
+
+
+def _begin(config: TrainingConfig, out: Path) -> tuple[Learner, _Folder]:
+    # These networks are so small that more threads only add waiting.
+    torch.set_num_threads(1)
+    torch.manual_seed(config.seed)
+    learner = importlib.import_module(MODULES[config.algorithm]).make_learner(config)
+    folder = _Folder(out, config)
+    if (out / _STATE).exists():
+        folder.restore(learner)
+    return learner, folder
 
 
 def _advance_to_end(learner: Learner, config: TrainingConfig, folder: _Folder) -> None:

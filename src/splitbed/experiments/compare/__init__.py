@@ -25,6 +25,7 @@ def compare(
     labels: Mapping[str, str] = {},
     jobs: int | None = None,
     context: str | None = None,
+    pods: int | None = None,
 ) -> "pd.DataFrame":
     """Run every combination of agents, swept values and seeds, and compare them.
 
@@ -37,8 +38,9 @@ def compare(
         out: Where the runs, tables, figures and report go. Naming it again resumes.
         baseline: What the others are paired with. Default: the first.
         labels: What to call agents in tables and figures, as in `{"nearest": "Greedy-SP"}`.
-        jobs: Twin runs at once. Default: one a core.
+        jobs: Twin runs at once. Default: one for each core that this process may use.
         context: The Kubernetes context.
+        pods: Spread the twin's runs over this many Celery workers, in a Kubernetes Job.
 
     Returns:
         A row for each agent and setting: each metric's mean over seeds, and in METRIC_ci half its 95 %
@@ -48,7 +50,7 @@ def compare(
     from splitbed.experiments.compare.comparing import Sweep, make_comparison
 
     sources: list[Source] = [source] if isinstance(source, str | Path | Mapping | Scenario) else list(source)
-    request = Sweep(agents, sweep, seeds, runtime, context, jobs)
+    request = Sweep(agents, sweep, seeds, runtime, context, jobs, pods)
     saved = make_comparison(sources, request, Path(out).expanduser() if out else None, baseline, labels)
     for note in saved.comparison.notes:
         warnings.warn(note, stacklevel=2)

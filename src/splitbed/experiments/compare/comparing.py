@@ -1,7 +1,5 @@
 """The two ways to a comparison: running a sweep, and reading saved runs."""
 
-import os
-import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,14 +8,15 @@ from typing import Any
 
 from splitbed.errors import InputError
 from splitbed.experiments.compare import folder as folders
-from splitbed.experiments.compare.batch import Ending, Job, run_jobs
+from splitbed.experiments.compare.jobs import Ending, RunJob
 from splitbed.experiments.compare.plan import axes_of, plan, seeds_of
+from splitbed.experiments.compare.workers import Workers
 from splitbed.results.comparison.analysis import Comparison, analyse
 from splitbed.results.comparison.design import Design, Trial, lay_out, trials_of
 from splitbed.results.comparison.export import export
 from splitbed.results.comparison.metrics import why_left_out
 from splitbed.results.loading import read_scenario
-from splitbed.runtimes.driver.launch import runtime_problems
+from splitbed.runtimes.driver.launch import runtime_problems, scenario_problems
 from splitbed.runtimes.driver.testbed import Options
 from splitbed.scenario.load import Source, examples
 
@@ -37,6 +36,7 @@ class Sweep:
     runtime: str | None = None
     context: str | None = None
     jobs: int | None = None
+    pods: int | None = None
 
 
 @dataclass(frozen=True)
@@ -90,38 +90,43 @@ def _run_sweep(
     axes = axes_of(sweep.agents, sweep.keys)
     seeds = seeds_of(DEFAULT_SEEDS if sweep.seeds is None else sweep.seeds, axes)
     cells = plan(source, axes, runtime)
-    if runtime != "twin" and any(cell.prepared.scenario.is_synthetic for cell in cells):
-        raise InputError("workload.synthetic runs only in the twin; drop --runtime, or name a workload.model")
+    if problems := [text for cell in cells for text in scenario_problems(cell.prepared, runtime)]:
+        raise InputError(*dict.fromkeys(problems))
     # Refuses an unknown baseline or label before anything is written.
     design([Trial(Path(), 0, cell.choices) for cell in cells])
 
     name = cells[0].prepared.scenario.name
     folder = folders.open_folder(out, name, resume=True)
     inputs = [(cell.prepared.scenario.model_dump_json(), cell.prepared.profile.to_json()) for cell in cells]
+    context = None if runtime == "twin" else sweep.context  # In the twin, it is that of the pods.
     trials, jobs = [], []
     # Seed by seed: an interruption leaves whole pairs, and a host's drift falls on all agents alike.
     for seed in seeds:
         for cell, (scenario, profile) in zip(cells, inputs, strict=True):
             trials.append(Trial(folder / "runs" / f"{cell.name}-seed-{seed}", seed, cell.choices))
-            jobs.append(Job(scenario, profile, seed, runtime, sweep.context, str(trials[-1].path)))
-    at_once = sweep.jobs or (os.cpu_count() or 1 if runtime == "twin" else 1)
+            jobs.append(RunJob(str(trials[-1].path), scenario, profile, seed, runtime, context))
     with folders.locked(folder) as lock_fd:
         folders.write_manifest(folder, (trial.path for trial in trials))
-        crashes = _run_missing(folder, jobs, at_once, lock_fd, progress)
+        crashes = _run_missing(folder, jobs, _workers(runtime, sweep), lock_fd, progress)
         comparison = analyse(name, design(trials), crashes)
         return Saved(comparison, export(comparison, folder), len(crashes))
 
 
+def _workers(runtime: str, sweep: Sweep) -> Workers:
+    """Live runs go one at a time, and the context is theirs."""
+    return Workers(sweep.jobs, sweep.pods, sweep.context) if runtime == "twin" else Workers(jobs=1)
+
+
 def _check_runtime(runtime: str, sweep: Sweep) -> list[str]:
-    if sweep.jobs is not None and sweep.jobs < 1:
-        return [f"--jobs is {sweep.jobs}; give at least 1"]
-    if runtime != "twin" and (sweep.jobs or 1) > 1:
-        return ["live runs at once would slow one another; --jobs is for the twin"]
+    if runtime == "twin":
+        return _workers(runtime, sweep).problems()
+    if sweep.pods is not None or sweep.jobs not in (None, 1):
+        return ["live runs at once would slow one another; --jobs and --pods are for the twin"]
     return runtime_problems(runtime, Options(sweep.context, monitoring=False))
 
 
 def _run_missing(
-    folder: Path, jobs: list[Job], at_once: int, lock_fd: int, progress: Progress
+    folder: Path, jobs: list[RunJob], workers: Workers, lock_fd: int, progress: Progress
 ) -> dict[Path, str]:
     """Run what has no usable result yet. Returns the cause of each crash."""
     waiting = {job.out: job for job in jobs if why_left_out(Path(job.out))}
@@ -130,7 +135,7 @@ def _run_missing(
     def on_ending(ending: Ending) -> None:
         job = waiting.pop(ending.out)
         if ending.exit_code:
-            crashes[Path(job.out)] = _cause(job, ending.exit_code)
+            crashes[Path(job.out)] = job.cause_of(ending.exit_code)
         elif not job.log.stat().st_size:
             job.log.unlink()
         progress(folder, len(jobs) - len(waiting), len(jobs))
@@ -139,13 +144,5 @@ def _run_missing(
     (folder / "runs").mkdir(exist_ok=True)
     for out in waiting:
         folders.set_aside(Path(out))
-    if waiting:
-        run_jobs(list(waiting.values()), at_once, lock_fd, on_ending)
+    workers.run(list(waiting.values()), lock_fd, on_ending)
     return crashes
-
-
-def _cause(job: Job, exit_code: int) -> str:
-    if exit_code < 0:
-        return f"signal {-exit_code} ({signal.strsignal(-exit_code)})"
-    lines = job.log.read_text(errors="replace").strip().splitlines()
-    return f"{lines[-1]} (see {job.log})" if lines else f"exit code {exit_code}"

@@ -53,7 +53,7 @@ def locked(folder: Path) -> Iterator[int]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(
-                f"{folder} is in use by another comparison. Wait, or choose another --out."
+                f"{folder} is in use by another command. Wait, or choose another --out."
             ) from None
         yield descriptor
     finally:

@@ -17,9 +17,9 @@ from splitbed.agents.loading import find_agent
 from splitbed.errors import InputError
 from splitbed.plugins.files import with_its_modules
 from splitbed.results.comparison.design import AGENT_KEYS, flatten
-from splitbed.runtimes.prepare import Prepared, prepare
+from splitbed.runtimes.prepare import Prepared, agent_classes, prepare
 from splitbed.scenario.load import Source, load_scenario
-from splitbed.scenario.model import SLOTS
+from splitbed.scenario.model import SLOTS, Scenario
 
 MAX_RUNS = 10_000
 
@@ -73,7 +73,7 @@ def seeds_of(seeds: int | Sequence[int], axes: Mapping[str, list[Any]]) -> list[
 def plan(source: Source, axes: Mapping[str, list[Any]], runtime: str) -> list[Cell]:
     combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     # A mistyped key should not have to wait for a model to be profiled.
-    _for_all(load_scenario, source, combinations)
+    _for_all(_load, source, combinations)
     swept = [key for key, values in axes.items() if len(values) > 1 and key not in AGENT_KEYS]
     stamps: dict[Path, str] = {}
     cells: dict[str, Cell] = {}
@@ -88,6 +88,15 @@ def plan(source: Source, axes: Mapping[str, list[Any]], runtime: str) -> list[Ce
         cell = Cell(prepared, agents | {key: overrides[key] for key in swept}, f"{slug}-{fingerprint}")
         cells.setdefault(fingerprint, cell)
     return list(cells.values())
+
+
+def _load(source: Source, overrides: dict[str, Any]) -> Scenario:
+    for slot, agent in agent_classes(source, overrides).items():
+        raise InputError(
+            f"agents.{slot}: each run of a comparison has a process of its own, which cannot be given the "
+            f"class {agent.__name__}. Save it in a file, and give 'FILE.py:{agent.__name__}'."
+        )
+    return load_scenario(source, overrides)
 
 
 def _for_all(load: Callable[..., T], source: Source, combinations: list[dict[str, Any]]) -> list[T]:

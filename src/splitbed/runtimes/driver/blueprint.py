@@ -24,10 +24,11 @@ ALERTS_FILE = Path(BUNDLE, "alerts.yml")
 API_PORT = 8000
 HEALTH_PORT = 8001
 PROMETHEUS_PORT = 9090
+REDIS_PORT = 6379
 _PORTS: dict[Role, int] = {
     "controller": API_PORT,
     "ue": API_PORT,
-    "redis": 6379,
+    "redis": REDIS_PORT,
     "prometheus": PROMETHEUS_PORT,
 }
 

@@ -30,7 +30,7 @@ def write_bundle(prepared: Prepared, folder: Path, mounted_at: Path | None = Non
         if scenario.compute == "cached" and not workload.synthetic:
             export_table(workload, profile)
     if mounted_at is not None:
-        imports = _imports(scenario.with_workloads(workloads))
+        imports = imports_in(scenario.with_workloads(workloads))
         (folder / IMPORTS_FILE).write_bytes(msgspec.json.encode(imports))
         workloads = [relocate_workload(workload, folder, mounted_at) for workload in workloads]
         scenario = map_paths(
@@ -43,7 +43,7 @@ def write_bundle(prepared: Prepared, folder: Path, mounted_at: Path | None = Non
         path.chmod(0o755 if path.is_dir() else 0o644)
 
 
-def _imports(exported: Scenario) -> list[Import]:
+def imports_in(exported: Scenario) -> list[Import]:
     """A model's own source is not among these, since units get what was exported from it."""
     agents: list[str] = [getattr(exported.agents, slot) for slot in SLOTS]
     of_workloads = [value for each in exported.named_workloads.values() for _, value in each]

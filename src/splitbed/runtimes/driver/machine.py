@@ -1,6 +1,7 @@
-"""What the runtimes need of the machine that starts them: programs, ports and open files."""
+"""What the runtimes need of the machine that starts them: programs, ports, cores and open files."""
 
 import contextlib
+import math
 import os
 import re
 import resource
@@ -9,6 +10,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
@@ -45,6 +47,29 @@ def free_ports(count: int) -> list[int]:
         with contextlib.suppress(OSError), socket.create_server((LOOPBACK, secrets.choice(_PORTS))) as probe:
             ports.add(probe.getsockname()[1])
     return list(ports)
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """Whole ones, and at least one. A container sees all of the host's, whatever its CPU limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, math.floor(min([cores, *_cpu_limits(root)])))
+
+
+def _cpu_limits(root: Path) -> Iterator[float]:
+    """In cores, of this process's cgroup and each above it. A container may see its own as the topmost."""
+    memberships = root / "proc/self/cgroup"
+    for line in memberships.read_text().splitlines() if memberships.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 2 has one hierarchy, with no controllers in its line.
+        top, names = ("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]) if controllers else ("", ["cpu.max"])
+        for group in (own := Path(path.lstrip("/")), *own.parents):
+            folder = root / "sys/fs/cgroup" / top / group
+            with contextlib.suppress(OSError):
+                quota_us, period_us = " ".join((folder / name).read_text() for name in names).split()
+                if quota_us.isdecimal():
+                    yield int(quota_us) / int(period_us)
 
 
 def allow_open_files() -> int:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from http import HTTPStatus
 
 import yaml
@@ -10,6 +11,9 @@ from kubernetes import client, config
 from splitbed.errors import InputError
 from splitbed.runtimes.driver.machine import program_problems
 from splitbed.runtimes.kubernetes.cluster import FAILURES, Cluster, explain, status_of
+
+Rights = Mapping[tuple[str, str], str]
+"""The verbs for each API group and resource."""
 
 _PROMPT_S = 8
 # The first with `uninstall --ignore-not-found`.
@@ -82,12 +86,12 @@ def may(cluster: Cluster, verb: str, group: str, resource: str, namespaced: bool
     return json.loads(cluster.raw(review, body, timeout_s=_PROMPT_S))["status"]["allowed"]
 
 
-def _check_rights(context: str) -> None:
+def _check_rights(context: str, rights: Rights) -> None:
     cluster = connect(context)
     try:
         missing = [
             f"{verb} {resource}"
-            for (group, resource), verbs in _RIGHTS.items()
+            for (group, resource), verbs in rights.items()
             for verb in verbs.split()
             if not may(cluster, verb, group, resource)
         ]
@@ -105,11 +109,11 @@ def _check_rights(context: str) -> None:
         )
 
 
-def problems(context: str | None) -> list[str]:
+def problems(context: str | None, more_rights: Rights | None = None) -> list[str]:
     """Changes nothing in the cluster."""
     found = program_problems("helm", "version", _LEAST_HELM, "See https://helm.sh/docs/intro/install/.")
     try:
-        _check_rights(choose_context(context))
+        _check_rights(choose_context(context), {**_RIGHTS, **(more_rights or {})})
     except InputError as error:
         found += error.problems
     return found

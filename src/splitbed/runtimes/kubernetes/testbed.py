@@ -1,9 +1,7 @@
 """The `k8s` runtime: installs the chart, uploads the bundle and forwards the ports."""
 
-import base64
 import contextlib
 import logging
-import sys
 import tempfile
 import threading
 import time
@@ -11,20 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from kubernetes.client import AppsV1Api
-
 from splitbed.errors import InputError, RunError
 from splitbed.runtimes.driver.app_containers import port_problems
 from splitbed.runtimes.driver.blueprint import API_PORT, PROMETHEUS_PORT, agent_limits, app_limits
 from splitbed.runtimes.driver.client import ControlClient
 from splitbed.runtimes.driver.testbed import Options, Testbed
 from splitbed.runtimes.kubernetes import access, bundle_server
-from splitbed.runtimes.kubernetes.cluster import APP, APP_GUARD, FAILURES, UNIT_LABEL, Pod, explain, selector
-from splitbed.runtimes.kubernetes.forward import Forward
-from splitbed.runtimes.kubernetes.helm import Release
+from splitbed.runtimes.kubernetes.cluster import APP, APP_GUARD, FAILURES, UNIT_LABEL, Pod, explain
+from splitbed.runtimes.kubernetes.installation import Installation
 from splitbed.runtimes.kubernetes.pods import (
     Obstacles,
-    PodWatch,
     container_statuses,
     is_ready,
     name_of,
@@ -41,7 +35,6 @@ _ADD_ONS = {"prometheus": PROMETHEUS_PORT, "grafana": 3000, "locust": 8089}
 
 _CHECK_EVERY_S = 1.0
 _ADD_ONS_WITHIN_S = 45.0
-_GONE_WITHIN_S = 60.0
 _LOGS_AT_ONCE = 4
 
 
@@ -64,16 +57,14 @@ class KubernetesTestbed(Testbed):
 
     def open(self) -> ControlClient:
         undo, context = self._undo, access.choose_context(self.options.context)
-        self._cluster = access.connect(context)
-        self._release = Release(f"splitbed-{self.id}", context, self._cluster.namespace)
         archive = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="splitbed-")), "bundle.tar")
         pack(self.prepared, archive)
-        self._release.remove_abandoned()
-        undo.enter_context(self._release.lease())
         try:
-            self._watch = PodWatch(self._cluster, self._release.name)
-            undo.callback(self._watch.close)
-            undo.callback(self._remove)
+            self._installed = Installation(
+                f"splitbed-{self.id}", context, undo, (self.logs / "helm.log").write_text
+            )
+            self._cluster, self._watch = self._installed.cluster, self._installed.watch
+            undo.callback(self._save_all_logs)
             self._install()
         except FAILURES as error:
             raise RunError(
@@ -97,7 +88,7 @@ class KubernetesTestbed(Testbed):
             self._upload.result()
         pods = [pod for pod in self._watch.pods.values() if role_of(pod) not in _ADD_ONS]
         if problems := self._obstacles.lasting(pods) + (
-            [] if started else self._refusals({"controller", "store"})
+            [] if started else self._installed.refusals({"controller", "store"})
         ):
             raise InputError(*problems)
         for pod in pods:
@@ -115,7 +106,7 @@ class KubernetesTestbed(Testbed):
         self._undo.close()
 
     def _install(self) -> None:
-        cluster, options, name = self._cluster, self.options, self._release.name
+        cluster, options = self._cluster, self.options
         knows_classes = access.may(cluster, "list", "storage.k8s.io", "storageclasses", namespaced=False)
         defaults = {
             "prometheus": {"enabled": options.monitoring},
@@ -129,11 +120,10 @@ class KubernetesTestbed(Testbed):
             "store": {"volume": "auto" if knows_classes else "pod"},
         }
         fixed = {"scenario.upload": True, "scenario.endless": options.endless, "secret.existing": ""}
-        self._release.install(defaults, fixed)
-        secret = cluster.call(cluster.core.read_namespaced_secret, name=f"{name}-secrets")
-        self.token = base64.b64decode(secret["data"]["token"]).decode()
+        self._installed.release.install(defaults, fixed)
+        self.token = self._installed.secret("token")
         self.addresses["Gateway"] = self._forward("ue", API_PORT)
-        deployed = {role_of(deployment) for deployment in self._deployments()}
+        deployed = {role_of(deployment) for deployment in self._installed.deployments()}
         for role, port in _ADD_ONS.items():
             if role in deployed:
                 self.addresses[role.title()] = self._forward(role, port)
@@ -146,7 +136,7 @@ class KubernetesTestbed(Testbed):
             time.sleep(_CHECK_EVERY_S)
             for role in list(waiting):
                 pods = [pod for pod in self._watch.pods.values() if role_of(pod) == role]
-                causes = self._refusals({role}) + waiting[role].lasting(pods)
+                causes = self._installed.refusals({role}) + waiting[role].lasting(pods)
                 causes += [stop for pod in pods for stop in _stops(pod)]
                 if causes:
                     self.addresses[role.title()] = f"not running: {causes[0]}"
@@ -156,26 +146,7 @@ class KubernetesTestbed(Testbed):
             self.addresses[role.title()] += " (its pod is not ready yet; see `kubectl get pods`)"
 
     def _forward(self, role: str, port: int) -> str:
-        return self._undo.enter_context(
-            contextlib.closing(Forward(self._cluster, self._watch, role, port))
-        ).url
-
-    def _deployments(self) -> list[dict[str, Any]]:
-        find = AppsV1Api(self._cluster.api).list_namespaced_deployment
-        return self._cluster.call(find, label_selector=selector(self._release.name))["items"]
-
-    def _refusals(self, roles: set[str]) -> list[str]:
-        """A pod that a quota or a policy refuses never exists, so only its Deployment can tell."""
-        if roles <= {role_of(pod) for pod in self._watch.pods.values()}:
-            return []
-        with contextlib.suppress(*FAILURES):
-            return [
-                f"the cluster refuses a pod: {condition['message']}"
-                for deployment in self._deployments()
-                for condition in deployment["status"].get("conditions", ())
-                if condition["type"] == "ReplicaFailure" and role_of(deployment) in roles
-            ]
-        return []
+        return self._installed.forward(role, port).url
 
     def _pass_on_warnings(self) -> None:
         """The supervisor gives them before it makes the first pod."""
@@ -196,19 +167,9 @@ class KubernetesTestbed(Testbed):
                 "A default StorageClass, or the chart's store.storageClass, would keep it."
             )
 
-    def _remove(self) -> None:
-        """The results must be saved even if the cluster has gone away, so that is only reported."""
+    def _save_all_logs(self) -> None:
         with ThreadPoolExecutor(_LOGS_AT_ONCE) as pool:
             list(pool.map(self._save_logs, self._watch.pods.values()))
-        try:
-            self._release.uninstall()
-        except RunError as error:
-            print(f"warning: {error}", file=sys.stderr)
-            (self.logs / "helm.log").write_text(f"{error}\n", "utf-8")
-            return
-        give_up_s = time.monotonic() + _GONE_WITHIN_S
-        while self._watch.pods and time.monotonic() < give_up_s:
-            time.sleep(0.1)
 
     def _save_logs(self, pod: Pod) -> None:
         for status in container_statuses(pod):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import psutil
 from kubernetes.client import VersionApi
 
 from splitbed.runtimes.docker import daemon
+from splitbed.runtimes.driver.machine import usable_cores
 from splitbed.runtimes.driver.testbed import LIVE_RUNTIMES, Options
 from splitbed.runtimes.kubernetes import access
 from splitbed.runtimes.kubernetes.cluster import FAILURES, Cluster, explain
@@ -63,10 +63,6 @@ def _verdicts(subject: str, runtime: str, problems: list[str], otherwise: str) -
     return [Finding(subject, "problem", text, [runtime]) for text in problems] or [
         Finding(subject, "ok", otherwise)
     ]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def spare_cpu(busy_percents: list[float], cores: int) -> Finding:
