@@ -118,15 +118,15 @@ def check_workloads(document: Document, scenario: Scenario) -> None:
             _check_joined(document, scenario, index, named[group.workload or next(iter(named))])
     used = {list(named)[number] for number in scenario.workloads_of_groups}
     for index, node in enumerate(scenario.nodes):
-        key = ("nodes", index, "device_profile")
+        at = ("nodes", index, "device_profile")
         if isinstance(files := node.device_profile, dict):
             for name in sorted(files.keys() - named.keys()):
-                document.report((*key, name), f"unknown workload; {suggest(name, named)}")
+                document.report((*at, name), f"unknown workload; {suggest(name, named)}")
             if missing := sorted(used - files.keys()):
-                document.report(key, f"any workload may reach this node; add a file for {', '.join(missing)}")
+                document.report(at, f"any workload may reach this node; add a file for {', '.join(missing)}")
         elif files and len({workload.model for workload in named.values()}) > 1:
             example = ", ".join(f"{name}: FILE" for name in named)
-            document.report(key, f"a file holds one model's times; give one for each workload: {{{example}}}")
+            document.report(at, f"a file holds one model's times; give one for each workload: {{{example}}}")
 
 
 def _check_joined(document: Document, scenario: Scenario, index: int, workload: Workload) -> None:

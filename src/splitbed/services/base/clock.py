@@ -53,7 +53,9 @@ class Clock:
 
     async def sleep_until(self, time_s: float) -> None:
         woken = asyncio.get_running_loop().create_future()
-        self.timers.call_later(self.real_until_s(time_s), lambda: woken.done() or woken.set_result(None))
+        self.timers.call_later(
+            self.real_until_s(time_s), lambda: None if woken.done() else woken.set_result(None)
+        )
         await woken
 
     async def catch_up(self, time_s: float) -> None:
