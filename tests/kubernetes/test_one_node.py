@@ -163,6 +163,26 @@ def test_what_the_cluster_lacks_is_named_at_the_start(cluster, tmp_path, monkeyp
         pass
 
 
+READ_METRICS = "import httpx; print(httpx.get('http://127.0.0.1:8001/metrics').text)"
+
+
+def test_ues_are_sharded_over_two_pods_and_outlast_one(cluster, tmp_path):
+    changes = {"ue_shards": 2, "agents.partition": "fixed:layer2", "ues.0.count": 4}
+    changes |= {"workload.arrivals": "poisson"}  # So that a task finds the first shard busy.
+    with start(tmp_path, ONE_CELL, changes, "k8s", context=cluster.context) as testbed:
+        pods = cluster.pods(f"splitbed-{testbed.listing.id}")
+
+        def both_have_worked():
+            text = cluster.kubectl("exec", pods["ue"]["metadata"]["name"], "--", "python", "-c", READ_METRICS)
+            return len(re.findall(r"^splitbed_shard_jobs_total", text, re.MULTILINE)) == 2
+
+        cluster.wait(both_have_worked, 60)
+        cluster.kubectl("delete", "pod", pods["shard-1"]["metadata"]["name"], "--now")
+        wait_for_results(testbed, 16)
+        run = testbed.finish()
+    assert_nothing_lost(run)
+
+
 @pytest.fixture
 def sweeping(cluster, tmp_path, monkeypatch):
     """Starts a command on two small pods, as a namespace's admin. It must leave nothing there."""

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 from splitbed.agents.loading import make_agent
 from splitbed.agents.registry import BUILT_IN
 from splitbed.control.api import Bools, Ints, PartitionObservation
 from splitbed.dnn.workload import host_model_s
 from splitbed.errors import InputError
+from splitbed.runtimes.driver.machine import usable_cores
 from splitbed.runtimes.prepare import Prepared
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces import load_traces
@@ -75,7 +75,7 @@ class Headroom:
 
 
 def estimate_headroom(prepared: Prepared, host_cores: int | None = None) -> Headroom:
-    scenario, host_cores = prepared.scenario, host_cores or _host_cores()
+    scenario, host_cores = prepared.scenario, host_cores or usable_cores()
     load = _Load(prepared)
 
     def obstacle(time_scale: float) -> str:
@@ -235,8 +235,3 @@ def _slowness() -> float:
     """Of Python on this host. A quick result is not counted on: it lasts only while the other cores idle."""
     probe = timeit.Timer(lambda: sum(n * n for n in range(20_000)), timer=time.thread_time)
     return max(1.0, min(probe.repeat(repeat=15, number=1)) / _PROBE_S)
-
-
-def _host_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
