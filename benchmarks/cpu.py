@@ -1,6 +1,6 @@
 """The framework's CPU for a task, with a model that costs next to nothing, by role.
 
-With --beside, another checkout's source takes turns with this one's. So this imports only documented names.
+With --beside, another checkout's source takes turns with this one's. So `measure` uses only what f062266 has.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import pandas as pd
@@ -21,12 +22,13 @@ from splitbed.runtimes.background import running_testbed
 from splitbed.runtimes.prepare import prepare
 
 UES = 20
+MODEL = f"{Path(__file__).with_name('chaos_model.py').resolve()}:factory"
 
 
 def measure(tasks_hz: float, seconds: float) -> dict[str, float]:
     scenario = {
         "workload": {
-            "model": f"{Path(__file__).with_name('chaos_model.py').resolve()}:factory",
+            "model": MODEL,
             "codec": "raw",
             "rate_hz": tasks_hz / UES,
         },
@@ -53,6 +55,18 @@ def measure(tasks_hz: float, seconds: float) -> dict[str, float]:
         "p50_ms": summary.latency_ms.p50,
         "valid": summary.valid,
     }
+
+
+def model_ms() -> float:
+    """Its encoding and layers in a warm loop, which is the least that they can cost a task."""
+    from splitbed.dnn.engine import Engine
+    from splitbed.dnn.images import PHOTOS
+    from splitbed.scenario.workload import Workload
+
+    engine = Engine(Workload(model=MODEL, codec="raw"))
+    image = engine.load((PHOTOS / "chelsea.jpg").read_bytes())
+    timer = timeit.Timer(lambda: engine.run(engine.front(image, 0), 0, engine.last), timer=time.process_time)
+    return min(timer.repeat(5, 200)) / 200 * 1e3
 
 
 def main() -> None:
@@ -85,8 +99,9 @@ def main() -> None:
             rows.append({"source": name} | json.loads(printed.splitlines()[-1]))
     print(f"CPU ms a task at {options.rate:g} tasks a second")
     print(pd.DataFrame(rows).to_string(index=False, float_format="%.2f"))
+    means = pd.DataFrame(rows).groupby("source").all_ms.mean() - (own_ms := model_ms())
+    print(f"Without the model's own {own_ms:.2f} ms: {means.round(2).to_dict()}")
     if options.beside:
-        means = pd.DataFrame(rows).groupby("source").all_ms.mean()
         print(f"this / beside: {means['this'] / means['beside']:.2f}")
 
 

@@ -148,8 +148,9 @@ def test_an_interrupted_comparison_leaves_no_process_and_resumes(stop):
             assert process.poll() is None
             time.sleep(0.05)
         children = psutil.Process(process.pid).children(recursive=True)
-        assert "in use by another comparison" in str(command(arguments).exception)
+        refusal = command(arguments).exception
         process.send_signal(stop)
+    assert "in use by another command" in str(refusal)
     _, alive = psutil.wait_procs(children, timeout=20)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 

@@ -81,7 +81,8 @@ def test_tasks_that_a_fault_takes_off_the_chain_are_sent_again(fault, monkeypatc
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
 def test_no_task_is_lost_under_overlapping_faults(seed):
     settings = chaos.scenario(seed, duration_s=14, faults=5)
-    settings["workload"] |= {"rate_hz": 12, "give_up_s": 100}
+    # A queue must hold all that arrives while its worker is paused, or tasks rightly fail as overload.
+    settings["workload"] |= {"rate_hz": 12, "give_up_s": 100, "queue_limit": 1000}
     settings["agents"]["offload"] = "fastest"
     run = VirtualTestbed(Scenario.model_validate(settings), chaos.PROFILE, seed).run()
     assert problems_of(run) == []

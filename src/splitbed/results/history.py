@@ -98,7 +98,7 @@ def _contexts_follow_from_tasks(run: Run) -> Iterator[str]:
     effects = run.effects.sort_values(["ue", "seq"], kind="stable")
     first = run.ownership[(run.ownership.epoch == 0) & (run.ownership.state_digest != "")]
     started = first.sort_values("time_s").groupby("ue").state_digest.first()
-    left = effects.groupby("ue").state_after.shift().fillna(effects.ue.map(started))
+    left = effects.groupby("ue").state_after.shift().astype(object).fillna(effects.ue.map(started))
     for effect in effects[left.notna() & (left != effects.state_before)].to_dict("records"):
         yield f"UE {effect['ue']}: {effect['task_id']} met a stale or damaged page on {effect['service']}"
     for effect in (
