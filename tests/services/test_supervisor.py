@@ -15,8 +15,8 @@ WORKER, SERVICE = UnitSpec("worker-a", "worker", "a"), UnitSpec("service-a-1", "
 
 
 class Controller:
-    def __init__(self, services, *faults):
-        self._desired = DesiredUnits(services, list(faults), {})
+    def __init__(self, services, *faults, at_work=()):
+        self._desired = DesiredUnits(services, list(faults), {}, list(at_work))
 
     def desired(self, last_fault):
         return self._desired
@@ -82,3 +82,16 @@ def test_a_unit_that_fails_to_start_stops_the_run_with_its_log(host, command):
         while True:
             supervisor.tick(None, started=False)
             time.sleep(0.05)
+
+
+def test_an_agent_that_dies_of_its_first_question_does_not_stop_the_start(host):
+    supervisor = Supervisor(host, [UnitSpec("agent-partition", "agent")], clock := Clock())
+    supervisor.tick(None, started=False)
+    host.kill("agent-partition")
+    clock.now_s = 10
+    supervisor.tick(Controller([], at_work=["agent-partition"]), started=False)
+    assert host.observed() == {"agent-partition": True}
+    host.kill("agent-partition")
+    clock.now_s = 20
+    with pytest.raises(RunError, match="agent-partition stopped"):
+        supervisor.tick(Controller([]), started=False)

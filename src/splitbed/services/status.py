@@ -81,6 +81,8 @@ class DesiredUnits(Struct):
     faults: list[UnitFault]
     cpu_shares: dict[str, float]
     """The largest part of each node's CPU that its tasks have held lately."""
+    at_work: list[str] = []
+    """Agents that may have been asked. One that exits has not failed to start, even if the run has yet to."""
 
 
 class SwapRequest(Struct, forbid_unknown_fields=True):

@@ -77,6 +77,7 @@ class Supervisor:
         self._services: dict[str, UnitSpec] | None = None
         self._faults: list[tuple[float, UnitFault]] = []
         self._last_fault = 0
+        self._at_work: list[str] = []
         self._started_s: dict[str, float] = {}
         self._failed_starts: dict[str, int] = {}
 
@@ -91,6 +92,7 @@ class Supervisor:
                     self._coming.append((self._monotonic_s() + fault.in_wall_s, fault))
                     self._last_fault = fault.id
                 self._host.grant_cpu(desired.cpu_shares)
+                self._at_work = desired.at_work
                 next_tick_s = _NEXT_TICK_S
         # A fault that begins or ends before the next tick is waited for, so that runs of one seed are alike.
         horizon_s = self._monotonic_s() + next_tick_s
@@ -112,7 +114,7 @@ class Supervisor:
             self._started_s.pop(name, None)
         for name, unit in wanted.items():
             if not observed.get(name) and not self._must_wait(unit):
-                self._start(unit, started)
+                self._start(unit, started or name in self._at_work)
 
     def _start(self, unit: UnitSpec, started: bool) -> None:
         now_s = self._monotonic_s()

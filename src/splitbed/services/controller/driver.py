@@ -56,6 +56,7 @@ class LiveDriver:
         if saved.protocol:
             self.plane.protocol.restore(saved.protocol)
         self.loads: dict[str, Load] = {}
+        self.asked_for_first_cuts = False
         self.events: deque[EventRecord] = deque(maxlen=_RECENT)
         self.recent_migrations: deque[MigrationRecord] = deque(maxlen=_RECENT)
         self.awaited: dict[int, list[MigrationRecord]] = {}

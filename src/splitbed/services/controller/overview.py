@@ -48,7 +48,12 @@ class Overview(Collector):
             for outage in driver.saved_outages
             if outage.id > taken
         ]
-        return DesiredUnits(self._wanted_services(), faults, peaks)
+        return DesiredUnits(self._wanted_services(), faults, peaks, self._agents_at_work())
+
+    def _agents_at_work(self) -> list[str]:
+        if self._driver.run_state.phase != "starting":
+            return [unit.name for unit in self._fixed if unit.role == "agent"]
+        return ["agent-partition"] if self._driver.asked_for_first_cuts else []
 
     def _wanted_services(self) -> list[UnitSpec]:
         return [

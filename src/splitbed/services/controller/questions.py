@@ -26,6 +26,7 @@ class Questions:
         driver, plane = self._driver, self._plane
         if driver.run_state.phase == "starting" and not driver.liveness.is_ready("agent-partition"):
             return
+        driver.asked_for_first_cuts = True
         busy_tasks = np.array([driver.busy_tasks(cell) for cell in plane.cells])[plane.home]
         observation = self._observer.partition(report.fields, plane.home, busy_tasks)
         self._agents.decide("partition", observation).add_done_callback(
