@@ -36,13 +36,15 @@ class VirtualTestbed(Host):
         self.scenario, self.profile, self._skew_s = scenario, profile, skew_s
         self.machine, self.data = Machine(seed), redis.Data()
         self.processes, self.units, self._server = {}, {}, None
-        self._supervisor = Supervisor(
-            self,
-            [UnitSpec("redis", "redis"), *fixed_units(scenario)],
-            lambda: self.machine.now_s,
-            self._sleep,
-        )
+        self.replace_supervisor()
         self.status = None
+
+    def replace_supervisor(self):
+        """As on Kubernetes, where a new one resumes whatever is paused."""
+        fixed = [UnitSpec("redis", "redis"), *fixed_units(self.scenario)]
+        self._supervisor = Supervisor(self, fixed, lambda: self.machine.now_s, self._sleep)
+        for name in [name for name, process in self.processes.items() if process.paused]:
+            self.resume(name)
 
     def run(self, on_tick=None, on_status=lambda status: None):
         """`on_tick` gets the controller ten times a second, and `on_status` its status from the drain on."""

@@ -88,7 +88,7 @@ def control_api(driver: LiveDriver, overview: Overview, agents: Agents, lifecycl
         return _json({})
 
     @api.post("/desired")
-    async def desired(last_fault: int = 0) -> Response:
+    async def desired(last_fault: int) -> Response:
         return _json(overview.desired(last_fault))
 
     @api.post("/records")

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import structs
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -34,6 +35,8 @@ class Overview(Collector):
         """For the runtime, which has every fault up to `last_fault`."""
         driver, peaks = self._driver, self._peak_shares
         self._peak_shares = {node: load.share for node, load in driver.loads.items()}
+        if last_fault < driver.saved.last_fault_taken:
+            self._end_outages(range(last_fault + 1, driver.saved.last_fault_taken + 1))
         taken = driver.saved.last_fault_taken = max(driver.saved.last_fault_taken, last_fault)
         scale = self._plane.scenario.time_scale
         faults = [
@@ -49,6 +52,14 @@ class Overview(Collector):
             if outage.id > taken
         ]
         return DesiredUnits(self._wanted_services(), faults, peaks, self._agents_at_work())
+
+    def _end_outages(self, ids: range) -> None:
+        """A new supervisor knows nothing of these, and has brought their units back."""
+        disruptions, now_s = self._driver.run_state.disruptions, self._driver.now_s()
+        disruptions.outages = [
+            structs.replace(outage, until_s=min(outage.until_s, now_s)) if outage.id in ids else outage
+            for outage in disruptions.outages
+        ]
 
     def _agents_at_work(self) -> list[str]:
         if self._driver.run_state.phase != "starting":

@@ -6,6 +6,8 @@ from splitbed.control.disruptions import Outage
 from splitbed.services.base.clock import Alarm, Clock
 from splitbed.world.cpu import SharedCpu
 
+_LOOK_S = 0.05
+
 
 class Pacer:
     def __init__(self, cpus: float, clock: Clock) -> None:
@@ -19,17 +21,23 @@ class Pacer:
         """Resolves with the scenario time at which the node finishes this work."""
         finished: asyncio.Future[float] = asyncio.Future()
         self._cpu.add(self._now_s(), finished, work_s, share)
-        self._alarm.set(self._cpu.next_finish_s())
+        self._set_alarm()
         return finished
 
     def _now_s(self) -> float:
         now_s = self._clock.now_s()
         for pause in self.pauses:
             if pause.from_s <= now_s:
-                self._cpu.stall(pause.from_s, pause.until_s)
+                self._cpu.stall(pause.from_s, min(pause.until_s, now_s))
         return now_s
+
+    def _set_alarm(self) -> None:
+        """A pause may be ended early, so a worker that is awake in one keeps looking."""
+        now_s = self._clock.now_s()
+        looks_s = [min(p.until_s, now_s + _LOOK_S) for p in self.pauses if p.from_s <= now_s < p.until_s]
+        self._alarm.set(max([self._cpu.next_finish_s(), *looks_s]))
 
     def _release(self) -> None:
         for finished, time_s in self._cpu.advance(self._now_s()):
             finished.set_result(time_s)
-        self._alarm.set(self._cpu.next_finish_s())
+        self._set_alarm()
