@@ -23,6 +23,8 @@ endif
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Live tests mostly wait. A file stays in one process, since its tests share testbeds and trained models.
 TWO_AT_ONCE := --numprocesses=2 --dist=loadfile
+# More of pytest's -m, for the slow and container tests.
+EXCEPT ?=
 
 .PHONY: help setup setup-run demo test lint test-slow soak test-docker image compose load
 
@@ -46,13 +48,13 @@ lint: setup
 	$(BIN)/lint-imports
 
 test-slow: setup ## Run the long tests, and those that need Chromium
-	$(BIN)/pytest $(TWO_AT_ONCE) -m '(slow or browser) and not docker and not kind'
+	$(BIN)/pytest $(TWO_AT_ONCE) -m '(slow or browser) and not docker and not kind $(EXCEPT)'
 
 soak: setup ## Migrate the real units 10,000 times under faults, in virtual time
 	PYTHONPATH=tests:benchmarks $(BIN)/python -m virtual.soak 10000
 
 test-docker: setup ## Test the docker runtime and Compose, after `make image`
-	SPLITBED_IMAGE=$(IMAGE) $(BIN)/pytest -m docker
+	SPLITBED_IMAGE=$(IMAGE) $(BIN)/pytest -m 'docker $(EXCEPT)'
 
 image: ## Build the container image, with more PACKAGES or ACCELERATOR=cuda if you like
 	docker build --network=host --build-arg BASE_IMAGE=$(BASE_IMAGE) --build-arg PACKAGES='$(PACKAGES)' \

@@ -23,4 +23,4 @@ manifests: setup-run ## Generate the chart's files/ and k8s/splitbed.yaml again
 	$(BIN)/python k8s/generate.py
 
 test-kind: setup ## Test the chart and the k8s runtime on kind, after `make image`
-	SPLITBED_IMAGE=$(IMAGE) $(BIN)/pytest -m kind --durations=8
+	SPLITBED_IMAGE=$(IMAGE) $(BIN)/pytest -m 'kind $(EXCEPT)' --durations=8

@@ -185,6 +185,7 @@ def test_the_best_fixed_policy_beats_every_single_cut():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_quick_reproduction_puts_the_shipped_moci_ahead_of_the_papers_baselines(tmp_path):
     reproduce(tmp_path, quick=True)
     table = pd.read_csv(tmp_path / "table.csv")

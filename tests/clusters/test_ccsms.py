@@ -110,6 +110,7 @@ def test_a_scenario_with_nothing_to_decide_is_refused(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_training_learns_to_beat_greedy_sp(tmp_path):
     checkpoint = train(Config(algorithm="ccsms"), tmp_path / "out")
     settings = [load_setting("ccsms", {"seed": seed}) for seed in range(1001, 1007)]
@@ -121,6 +122,7 @@ def test_training_learns_to_beat_greedy_sp(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_quick_reproduction_writes_every_experiment_and_scheme(tmp_path):
     reproduce(tmp_path, quick=True)
     table = pd.read_csv(tmp_path / "table.csv")

@@ -12,7 +12,9 @@ from splitbed.dnn.workload import workload_samples
 pytestmark = [pytest.mark.slow, pytest.mark.live]
 
 
-@pytest.mark.parametrize("runtime", ["local", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.parametrize(
+    "runtime", ["local", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.long])]
+)
 def test_from_a_folder_of_images_to_a_live_run(tiny, colours, tmp_path, runtime):
     model, codec = tmp_path / "model", tmp_path / "codec"
     for command in (

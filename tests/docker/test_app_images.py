@@ -48,6 +48,7 @@ def test_a_container_in_c_migrates_and_shares_its_services_faults(tmp_path, api)
     app_images.check_example_run(run)
 
 
+@pytest.mark.long
 def test_a_confined_container_that_crashes_and_hangs_costs_only_those_tasks(tmp_path, api):
     with start(tmp_path, with_image(probe_image()), runtime="local") as testbed:
         mine = api.containers(filters={"label": f"splitbed.testbed={testbed.listing.id}"})

@@ -147,8 +147,14 @@ ONE_CELL = TWO_CELLS | {"nodes": TWO_CELLS["nodes"][:1], "links": []}
             {"service.image": "splitbed-test-none:1"},
             r"cannot get the image splitbed-test-none:1.*kind load.*service\.image",
         ),
-        ({"nodes.0.accelerator": "cuda"}, r"Insufficient nvidia.com/gpu.*device plugin"),
-        ({"service.image": IMAGE}, r"(?s)stopped, after saying.*exited with code 0"),
+        pytest.param(
+            {"nodes.0.accelerator": "cuda"},
+            r"Insufficient nvidia.com/gpu.*device plugin",
+            marks=pytest.mark.long,
+        ),
+        pytest.param(
+            {"service.image": IMAGE}, r"(?s)stopped, after saying.*exited with code 0", marks=pytest.mark.long
+        ),
     ],
     ids=["package", "image", "gpu", "exit"],
 )
@@ -244,6 +250,7 @@ def test_a_sweep_with_a_pod_deleted_midway_gives_the_local_table(cluster, sweepi
     sweeps.assert_as_if_local(tmp_path / "pods")
 
 
+@pytest.mark.long
 def test_seeds_train_in_pods_and_ctrl_c_removes_them(cluster, sweeping, tmp_path):
     training = ["train", "poadq", f"--scenario={write_scenario(tmp_path, CHAIN)}", "--seeds=2", "--out=seeds"]
     command = sweeping(*training, "--steps=2000")
@@ -263,6 +270,7 @@ def open_tasks(client):
     return status.submitted - status.completed - status.failed
 
 
+@pytest.mark.long
 def test_a_namespaces_admin_runs_the_demo_which_migrates_and_holds_a_thousand_tasks(cluster, tmp_path):
     assert "may not resize pods" in cluster.splitbed("doctor", "--context=student")
     (tmp_path / "photos").mkdir()
