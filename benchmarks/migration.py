@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import rig
@@ -29,8 +30,9 @@ def main() -> None:
     parser.add_argument("--image", help="a container, in place of the filler")
     parser.add_argument("--ues", type=int, default=UES, help="that share the 12 tasks a second")
     options = parser.parse_args()
+    app = options.app and str(Path(options.app).absolute())
     scenario = SCENARIO | {
-        "service": SCENARIO["service"] | {"app": options.app, "image": options.image},
+        "service": SCENARIO["service"] | {"app": app, "image": options.image},
         "workload": SCENARIO["workload"] | {"rate_hz": UES * RATE_HZ / options.ues},
         "ues": [SCENARIO["ues"][0] | {"count": options.ues}],
     }

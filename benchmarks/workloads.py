@@ -1,11 +1,13 @@
 """Three workloads in one scenario, live and in the twin."""
 
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import rig
 
 import splitbed
+from splitbed.experiments.fidelity.calibration import calibrated
 
 SCENARIO = {
     "duration_s": 40,
@@ -31,9 +33,16 @@ def main() -> None:
     scenario = SCENARIO | {"seed": options.seed}
     with tempfile.TemporaryDirectory() as folder:
         live = splitbed.run(scenario, runtime=options.runtime, context=options.context, out=Path(folder))
-    twin, rows = splitbed.run(scenario, runtime="twin", save=False).summary.workloads, []
-    for name, figures in live.summary.workloads.items():
-        rows.append({"workload": name, "tasks": figures.tasks.completed})
+    twins = {
+        name: splitbed.run(scenario, runtime="twin", save=False, overheads=overheads).summary.workloads
+        for name, overheads in (
+            ("default", splitbed.Overheads()),
+            ("calibrated", calibrated(options.runtime, options.context)),
+        )
+    }
+    rows = []
+    for (kind, twin), (name, figures) in product(twins.items(), live.summary.workloads.items()):
+        rows.append({"overheads": kind, "workload": name, "tasks": figures.tasks.completed})
         for key in ("p50", "p95"):
             live_ms, twin_ms = (getattr(each.latency_ms, key) for each in (figures, twin[name]))
             rows[-1] |= {f"live_{key}_ms": live_ms, f"{key}_error_%": 100 * (twin_ms / live_ms - 1)}

@@ -277,9 +277,13 @@ def test_the_manifests_are_valid_and_can_meet_the_restricted_level(cluster):
     def with_unit_pods(manifests):
         documents = [document for document in yaml.safe_load_all(manifests) if document]
         (units,) = (each["data"] for each in documents if each["metadata"]["name"].endswith("-pods"))
-        for role, text in units.items():
-            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": role}}
-            documents.append(json.loads(text) | pod)
+        pods = {role: json.loads(text) for role, text in units.items()}
+        # This one is no pod, but what `service.image` adds to a service's.
+        app, service = pods["app"], pods["service"]["spec"]
+        containers = [*service["containers"], *(each | {"image": "mine:1"} for each in app["containers"])]
+        pods["app"] = {"spec": service | app | {"containers": containers}}
+        for role, pod in pods.items():
+            documents.append(pod | {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": role}})
         return yaml.safe_dump_all(documents)
 
     saved = with_unit_pods((CHART.parents[1] / "k8s/splitbed.yaml").read_text("utf-8"))

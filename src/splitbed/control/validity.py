@@ -13,6 +13,7 @@ _TOLERATED_PART = 0.10
 _TOLERATED_COUNT = 2
 _SATURATED = 0.95
 _REMEDY = "Raise time_scale, lower the load or use a quieter host."
+TASKS_DELAYED = "The host could not keep pace"
 
 
 class HostDelays(Struct):
@@ -40,7 +41,7 @@ class HostDelays(Struct):
             found = f"its delays make up {self.delay_s / self.latency_s:.0%} of the mean latency"
         else:
             return []
-        return [f"The host could not keep pace: {found}. {_REMEDY}"]
+        return [f"{TASKS_DELAYED}: {found}. {_REMEDY}"]
 
 
 class HostLoad(Struct):

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from splitbed.control.api import Floats
+from splitbed.control.validity import TASKS_DELAYED
 from splitbed.dnn.files import cache_path
 from splitbed.errors import RunError
 from splitbed.results.loading import Run, load_run
@@ -31,7 +32,10 @@ def calibrated(runtime: str, context: str | None = None, again: bool = False) ->
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder, "run")
             live = load_run(run_scenario(prepare(SCENARIO), runtime, out, context=context, report=False))
-        if live.totals is None or live.totals.invalid_because:
+        # Delays of tasks are what is being measured, so only an overloaded host or a broken run is refused.
+        if live.totals is None or not all(
+            why.startswith(TASKS_DELAYED) for why in live.totals.invalid_because
+        ):
             raise RunError("this host is too busy to calibrate on; stop other work and try again")
         path.write_bytes(msgspec.json.encode(fit_overheads(live)))
     return msgspec.json.decode(path.read_bytes(), type=Overheads)
