@@ -81,7 +81,9 @@ def running_testbed(
             interrupts=interrupts,
         )
         try:
-            wait([started, ending], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
+            # The kernel may hand Ctrl-C to another thread, and Python then raises it only when this one wakes.
+            while not wait([started, ending], 0.05, FIRST_COMPLETED).done:  # type: ignore[arg-type]
+                pass
             if not started.done():
                 raise ending.exception() or RunError("the run ended before it started")
             yield RunningTestbed(started.result(), ending, interrupts)
