@@ -81,7 +81,7 @@ def running_testbed(
             interrupts=interrupts,
         )
         try:
-            # The kernel may hand Ctrl-C to another thread, and Python then raises it only when this one wakes.
+            # The kernel may hand Ctrl-C to another thread, and it is then raised only when this one wakes.
             while not wait([started, ending], 0.05, FIRST_COMPLETED).done:  # type: ignore[arg-type]
                 pass
             if not started.done():
