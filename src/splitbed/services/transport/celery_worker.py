@@ -37,28 +37,31 @@ def run_at_once(task: Task, app: Celery, consumer: Consumer) -> Callable[..., No
     return handle
 
 
-def _app(settings: Settings) -> Celery:
-    password = quote(settings.redis_password, safe="")
-    app = Celery(
-        "splitbed", broker=f"redis://:{password}@{settings.redis_host}:{settings.redis_port}", fixups=[]
-    )
+def celery_app(host: str, port: int, password: str, **transport_options: float) -> Celery:
+    """Takes only JSON, keeps no results and redelivers nothing."""
+    app = Celery("splitbed", broker=f"redis://:{quote(password, safe='')}@{host}:{port}", fixups=[])
     app.conf.update(
         accept_content=["json"],
         task_ignore_result=True,
-        worker_prefetch_multiplier=0,
         worker_enable_remote_control=False,
-        worker_disable_rate_limits=True,
         worker_consumer=f"{__name__}:EagerConsumer",
         broker_connection_retry_on_startup=True,
-        broker_transport_options={
-            "ack_emulation": False,
-            "priority_steps": [0],
-            "socket_timeout": 2,
-            "socket_connect_timeout": 1,
-            "health_check_interval": 2,
-            "max_retries": 0,
-        },
+        broker_transport_options={"ack_emulation": False, "priority_steps": [0], "max_retries": 0}
+        | transport_options,
     )
+    return app
+
+
+def _app(settings: Settings) -> Celery:
+    app = celery_app(
+        settings.redis_host,
+        settings.redis_port,
+        settings.redis_password,
+        socket_timeout=2,
+        socket_connect_timeout=1,
+        health_check_interval=2,
+    )
+    app.conf.update(worker_prefetch_multiplier=0, worker_disable_rate_limits=True)
     return app
 
 

@@ -9,15 +9,13 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from urllib.parse import quote
 
 import redis
-from celery import Celery
 from kombu.exceptions import OperationalError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from splitbed.services.transport.celery_worker import EagerConsumer
+from splitbed.services.transport.celery_worker import celery_app
 
 LEASE_S = 10.0
 MOST_BYTES = 500 * 10**6
@@ -51,26 +49,15 @@ class SweepQueue:
         self._redis = redis.Redis(
             host, port, password=password, socket_timeout=_ANSWER_S, retry=Retry(NoBackoff(), 0)
         )
-        self._app = Celery("splitbed", broker=f"redis://:{quote(password, safe='')}@{host}:{port}", fixups=[])
+        self._app = celery_app(
+            host, port, password, socket_timeout=_ANSWER_S, socket_connect_timeout=2, health_check_interval=5
+        )
         self._app.conf.update(
-            accept_content=["json"],
-            task_ignore_result=True,
             task_default_queue=_QUEUE,
             # With these two, a busy worker holds no job that an idle one could do.
             task_acks_late=True,
             worker_prefetch_multiplier=1,
             worker_enable_prefetch_count_reduction=False,
-            worker_enable_remote_control=False,
-            worker_consumer=f"{EagerConsumer.__module__}:{EagerConsumer.__name__}",
-            broker_connection_retry_on_startup=True,
-            broker_transport_options={
-                "ack_emulation": False,
-                "priority_steps": [0],
-                "socket_timeout": _ANSWER_S,
-                "socket_connect_timeout": 2,
-                "health_check_interval": 5,
-                "max_retries": 0,
-            },
         )
 
     def put_files(self, archive: bytes) -> None:
