@@ -17,6 +17,7 @@ from splitbed.errors import InputError
 from splitbed.results.history import check_history
 from splitbed.runtimes.joining.kit import JoinCode
 from splitbed.runtimes.prepare import prepare
+from splitbed.services.ue.joined import ABSENT_AFTER_S
 from splitbed.twin.run import simulate
 
 MODEL = f"{Path(__file__).parents[2] / 'benchmarks' / 'chaos_model.py'}:factory"
@@ -62,7 +63,9 @@ def test_a_device_that_vanishes_returns_or_lies_affects_only_its_own_tasks(tmp_p
     with start(tmp_path, LAB) as testbed, invited(testbed, tmp_path) as address:
         code = JoinCode.parse((tmp_path / "join-code.txt").read_text())
         assert (tmp_path / "join-code.txt").stat().st_mode & 0o077 == 0
-        for _ in range(2):
+        # A quick host would have the device back before it counts as gone.
+        for away_s in (0, ABSENT_AFTER_S + 1):
+            time.sleep(away_s)
             with running(*SPLITBED, "join", address, "--name", "pi", folder=tmp_path) as device:
                 assert device.stdout.readline().startswith("Joined as UE 1.")
                 wait_for_results(testbed, 20)
