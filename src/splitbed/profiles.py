@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from splitbed.apps.api import App, AppTask
 from splitbed.apps.loading import make_app
 from splitbed.apps.trials import Bench, Outputs, made_up_tasks, measure
+from splitbed.control.cost import is_lossy
 from splitbed.dnn.files import Frozen, cache_path, digest, kept, read_record
 from splitbed.dnn.profiling.profiles import on_device, on_node
 from splitbed.dnn.workload import profile_for, with_its_kind, workload_samples
@@ -76,6 +77,13 @@ def assemble(scenario: Scenario, profiles: list[Profile], image: AppSource | Non
         costs = {}
         for problem in error.problems:
             report(("service", _app_key(scenario)), problem)
+    named = zip(scenario.named_workloads.items(), profiles, strict=True)
+    for (name, workload), own in named if scenario.cost.error_weight else ():
+        if unknown := [c.name for c in own.cuts if c.agreement is None and is_lossy(workload, own, c.name)]:
+            cause = f"the profile of {name} has no agreement at {', '.join(unknown)}"
+            report(
+                ("cost", "error_weight"), f"{cause}; add it there, or use one from `splitbed profile --out`"
+            )
     whole = [
         replace(profile, devices=_devices(scenario, name, profile, report), app=costs.get(name), others=())
         for name, profile in zip(scenario.named_workloads, profiles, strict=True)

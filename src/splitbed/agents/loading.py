@@ -59,8 +59,10 @@ def find_agent(spec: str | type[AnyAgent], slot: Slot | None = None) -> tuple[ty
             f"{_shown(spec)} is not an agent: subclass splitbed.PartitionAgent, OffloadAgent or "
             "MigrationAgent and define decide(); `splitbed agent new` writes an example"
         )
-    if slot is not None and found.slot != slot:
-        raise InputError(f"{_shown(spec)} is for the {found.slot} slot, not {slot}; {_choices(slot)}")
+    if slot is not None and slot not in found.slots():
+        raise InputError(
+            f"{_shown(spec)} is for the {' or '.join(found.slots())} slot, not {slot}; {_choices(slot)}"
+        )
     return found, argument or None
 
 
@@ -78,7 +80,7 @@ def _is_agent(found: object) -> bool:
 
 
 def _choices(slot: Slot | None) -> str:
-    names = [name for name, entry in BUILT_IN.items() if slot in (None, entry.slot)]
+    names = [name for name, entry in BUILT_IN.items() if slot is None or slot in entry.slots]
     return f"choose from {', '.join(names)} or give file.py:Class"
 
 

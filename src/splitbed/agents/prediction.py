@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from splitbed.control.api import Floats, Ints, PartitionObservation
-from splitbed.control.cost import weighted
+from splitbed.control.cost import TaskPrices, weighted
 from splitbed.scenario.model import Scenario
 from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
@@ -72,6 +72,10 @@ class Predictor:
                 for each in range(len(mix.names))
             ]
         )
+        prices = TaskPrices(scenario, mix.profiles[0])
+        self._errors = 1 - prices.agreement[:, :-1]
+        self._cell_w = prices.busy_w[[node.role == "edge" for node in scenario.nodes]]
+        self._deadline_s = np.array([workload.deadline_ms / 1e3 for workload in mix.workloads])
 
     def alone(self, observation: PartitionObservation) -> Prediction:
         """With the channel and the edge node to itself."""
@@ -108,11 +112,16 @@ class Predictor:
         size_bytes, measured_w = self._bytes[rows], self._measured_w[rows]
         send_s = s_per_byte[np.arange(len(level)), level, None] * size_bytes
         device_s = self._mix.ue_work_s[rows] / ues.cpus[:, None]
-        edge_s = slowdown[:, None] * (self._edge_s[0] if uniform else self._edge_s[ues.workload, ues.home])
+        work_s = self._edge_s[0] if uniform else self._edge_s[ues.workload, ues.home]
+        edge_s = slowdown[:, None] * work_s
         edge_s += (
             ues.relay_s_per_byte[:, None] * size_bytes + 2 * ues.relay_delay_s[:, None] * self._sent[rows]
         )
         compute_w = np.where(measured_w > 0, measured_w, ues.compute_power_w[:, None])
         energy_j = device_s * compute_w + send_s * power_w[:, None]
-        cost = weighted(self._weights, device_s + send_s + edge_s, energy_j)
+        time_s, further = device_s + send_s + edge_s, []
+        if self._weights.has_further_weights:
+            server_j = (self._cell_w[ues.home] / ues.edge_cpus)[:, None] * work_s
+            further = [self._errors[ues.workload], time_s > self._deadline_s[ues.workload, None], server_j]
+        cost = weighted(self._weights, time_s, energy_j, *further)
         return Prediction(device_s, send_s, edge_s, cost, power_w)

@@ -3,23 +3,30 @@
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 
-from splitbed.scenario.model import Slot
+from splitbed.scenario.model import SLOTS, Slot
 
 ENTRY_POINT_GROUP = "splitbed.agents"
 
 
 @dataclass(frozen=True)
 class Entry:
-    slot: Slot
+    slots: tuple[Slot, ...]
     target: str
     """`module:Class`, imported only when the agent is made."""
     summary: str
     argument: str | None = None
     """What may follow the name. None if nothing may."""
 
+    @property
+    def slot(self) -> str:
+        """As `--agent` takes it."""
+        return "all" if self.slots == SLOTS else " or ".join(self.slots)
 
-def _built_in(slot: Slot, target: str, summary: str, argument: str | None = None) -> Entry:
-    return Entry(slot, f"splitbed.agents.{target}", summary, argument)
+
+def _built_in(slots: str, target: str, summary: str, argument: str | None = None) -> Entry:
+    return Entry(
+        tuple(slot for slot in SLOTS if slot in slots.split()), f"splitbed.agents.{target}", summary, argument
+    )
 
 
 BUILT_IN = {

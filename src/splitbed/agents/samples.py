@@ -1,12 +1,14 @@
 """Made-up observations that fit a scenario, awkward cases included, to check, time and train agents."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from splitbed.control.api import MigrationObservation, Observation, OffloadObservation, PartitionObservation
 from splitbed.control.network import Conditions
+from splitbed.control.network_state import NetworkState
+from splitbed.control.observations import Observer
 from splitbed.control.reach import Reach, way_fields
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.scenario.topology import Topology
@@ -37,7 +39,8 @@ class Samples:
             return (
                 self._with_all_in_reach(batch) if len(batch.chain) > 1 or self._rng.random() < 0.5 else batch
             )
-        return self._migration()
+        seen = self._migration()
+        return self._observer.migration(seen, self._network(), (seen.position_m,))
 
     def _partition(self) -> PartitionObservation:
         scenario, rng, count = self._scenario, self._rng, self._scenario.ue_count
@@ -72,7 +75,17 @@ class Samples:
             edge_tasks=rng.poisson(1, len(scenario.edges))[home],
             relay_s_per_byte=np.where(relayed, 1e-7, 0.0),
             relay_delay_s=np.where(relayed, 0.004, 0.0),
+            network=self._network(),
         )
+
+    def _network(self) -> NetworkState:
+        nodes, rng = self._scenario.nodes, self._rng
+        unready = frozenset(node.name for node in nodes if rng.random() < 0.05)
+        return self._observer.network(self._time_s, rng.poisson(1, len(nodes)), unready, ())
+
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self._scenario, self._mix, load_traces(self._scenario), self._conditions)
 
     def _with_all_in_reach(self, batch: OffloadObservation) -> OffloadObservation:
         scenario, rng = self._scenario, self._rng
@@ -84,7 +97,9 @@ class Samples:
         reach = Reach(
             cpus=self._mix.shown_cpus(nodes)[batch.workload],
             busy_tasks=np.append(batch.busy_tasks, rng.poisson(1, len(others))),
-            **way_fields(nodes, clouds.__contains__, self._conditions, self._time_s),
+            **way_fields(
+                nodes, clouds.__contains__, self._topology, partial(self._conditions.hop, time_s=self._time_s)
+            ),
         )
         return replace(batch, reach=reach)
 

@@ -76,19 +76,24 @@ def _show_moves(records: "list[MigrationRecord]") -> None:
 
 @commands.command()
 def fault(
-    action: Annotated[str, typer.Argument(help="kill, pause, cut, degrade or drop_head.")],
+    action: Annotated[str, typer.Argument(help="kill, pause, cut, degrade, drop_head or slow.")],
     target: Annotated[
         list[str], typer.Argument(help="As in a scenario: worker:edge-a, or a link's two nodes.")
     ],
     for_s: Annotated[float, typer.Option("--for", metavar="S", help="Scenario seconds.")] = 5,
     rate_mbps: Annotated[float | None, typer.Option(help="For degrade.")] = None,
     delay_ms: Annotated[float | None, typer.Option(help="For degrade.")] = None,
+    factor: Annotated[float | None, typer.Option(help="For slow.")] = None,
     in_phase: Annotated[str | None, typer.Option(help="Wait for this phase of the next migration.")] = None,
     testbed: TestbedChoice = None,
 ) -> None:
     """Inject a fault into a running testbed."""
-    if action not in ("kill", "pause", "cut", "degrade", "drop_head"):
-        raise InputError(f"there is no fault {action!r}; choose from kill, pause, cut, degrade and drop_head")
+    from splitbed.scenario.model import FAULT_ACTIONS
+
+    if action not in FAULT_ACTIONS:
+        raise InputError(f"there is no fault {action!r}; choose from {', '.join(FAULT_ACTIONS)}")
     struck = {action: target[0] if len(target) == 1 else target}
-    connect(testbed).fault(**struck, for_s=for_s, rate_mbps=rate_mbps, delay_ms=delay_ms, in_phase=in_phase)
+    connect(testbed).fault(
+        **struck, for_s=for_s, rate_mbps=rate_mbps, delay_ms=delay_ms, factor=factor, in_phase=in_phase
+    )
     print(f"Injected: {action} {' '.join(target)} for {for_s:g} s.")

@@ -8,13 +8,14 @@ scenario seconds. Cells are numbered as `Scenario.edges`, cuts as `Profile.cuts`
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from splitbed.control.network_state import NetworkState, Routes
 from splitbed.control.reach import Reach
-from splitbed.scenario.model import Scenario, Slot
+from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
@@ -36,6 +37,10 @@ class Context:
     @cached_property
     def mix(self) -> Mix:
         return Mix(self.scenario, self.profile)
+
+    @cached_property
+    def routes(self) -> Routes:
+        return Routes(self.scenario, self.mix)
 
 
 _OF_THE_CHAIN: Any = None
@@ -81,6 +86,8 @@ class PartitionObservation:
 
     Its `gain` is one that gives this rate at full power. Its channel and power make no difference.
     """
+    network: NetworkState | None = field(default=None, repr=False)
+    """For `context.routes.reach`. None only where edge nodes run everything, as in a batch of worlds."""
 
     def __post_init__(self) -> None:
         if not self.workload.size:
@@ -173,6 +180,23 @@ class MigrationObservation:
     """One way from `cell` to each node."""
     workloads: tuple[int, ...] = ()
     """Of each member."""
+    cause: Literal["radio", "timer", "load"] = "radio"
+    recent_positions_m: tuple[tuple[float, float], ...] = ()
+    """At each of the last five whole seconds, oldest first."""
+    paths: tuple[tuple[str, ...], ...] = ()
+    """From the source to each reachable cell's node. Empty for the others."""
+    relay_s_per_byte: Floats = field(default_factory=lambda: np.zeros(0))
+    """From `cell` to the source and to each reachable cell's node. Else infinite, as `copy_s` is."""
+    backlog_s: Floats = field(default_factory=lambda: np.zeros(0))
+    """How long each node needs for its busy tasks, if they are whole tasks of the usual workloads."""
+    copy_s: Floats = field(default_factory=lambda: np.zeros(0))
+    """Expected, beside the copies that already cross its path."""
+    network: NetworkState | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("relay_s_per_byte", "backlog_s", "copy_s"):
+            if not getattr(self, name).size:
+                vars(self)[name] = np.zeros(len(self.reachable))
 
 
 @dataclass(frozen=True)
@@ -188,6 +212,33 @@ ObservationT = TypeVar("ObservationT")
 DecisionT = TypeVar("DecisionT")
 
 
+@dataclass(frozen=True)
+class EndedTasks:
+    """Each array has one entry a task. A failed task's latency is NaN, and its stages are 0."""
+
+    ue: Ints
+    place: Ints
+    """In the batch of an offload decision. -1 in the other slots."""
+    latency_s: Floats
+    cost: Floats
+    radio_s: Floats
+    node_s: Floats
+    """Being computed on an edge node or a router."""
+    cloud_s: Floats
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[ObservationT, DecisionT]):
+    """How a decision turned out, once the tasks that it answered for have ended."""
+
+    observation: ObservationT
+    decision: DecisionT
+    cost: float
+    """The scenario's, summed over those tasks. Within a slot no task counts twice."""
+    next_observation: ObservationT | None
+    tasks: EndedTasks
+
+
 class Agent(ABC, Generic[ObservationT, DecisionT]):
     """Raise `InputError` from `__init__` to refuse a scenario before the run starts."""
 
@@ -200,6 +251,15 @@ class Agent(ABC, Generic[ObservationT, DecisionT]):
 
     @abstractmethod
     def decide(self, observation: ObservationT) -> DecisionT: ...
+
+    def learn(self, outcome: Outcome[ObservationT, DecisionT]) -> None:
+        """Override this to be told how each decision turned out."""
+
+    @classmethod
+    def slots(cls) -> tuple[Slot, ...]:
+        """Those that it can serve. A class may inherit from more than one slot's."""
+        named = {vars(base).get("slot") for base in cls.__mro__}
+        return tuple(slot for slot in SLOTS if slot in named)
 
 
 class PartitionAgent(Agent[PartitionObservation, PartitionDecision]):
@@ -218,3 +278,29 @@ class MigrationAgent(Agent[MigrationObservation, MigrationDecision]):
     """Chooses whether a cluster's service moves, and where."""
 
     slot = "migration"
+
+
+class JointAgent(Agent[Observation, Decision]):
+    """One object, with one memory, for all three slots."""
+
+    slot = "partition"
+
+    @classmethod
+    def slots(cls) -> tuple[Slot, ...]:
+        return SLOTS
+
+    def decide(self, observation: Observation) -> Decision:
+        if isinstance(observation, OffloadObservation):
+            return self.offload(observation)
+        if isinstance(observation, PartitionObservation):
+            return self.partition(observation)
+        return self.migration(observation)
+
+    def partition(self, observation: PartitionObservation) -> PartitionDecision:
+        raise NotImplementedError("define partition(), or decide()")
+
+    def offload(self, observation: OffloadObservation) -> OffloadDecision:
+        raise NotImplementedError("define offload(), or decide()")
+
+    def migration(self, observation: MigrationObservation) -> MigrationDecision:
+        raise NotImplementedError("define migration(), or decide()")

@@ -1,7 +1,7 @@
 """The controller's rules as one whole: each round compares what should be with what is, and acts."""
 
 from collections import defaultdict
-from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from splitbed.control.api import Floats, Ints, MigrationObservation
 from splitbed.control.faults import Faults
 from splitbed.control.losses import LossWatch
 from splitbed.control.migration.supervision import Migrations
+from splitbed.control.network_state import NetworkState
 from splitbed.control.placement import Placement
 from splitbed.control.plane import ControlPlane
 
@@ -17,6 +18,7 @@ ROUND_S = 0.1
 _LAST_MOVES_S = 5.0
 # Real seconds. The heartbeats that a node's units send together arrive within this of each other.
 _MARGIN_S = 0.01
+_RECENT_S = 5
 
 
 class Coordinator:
@@ -24,7 +26,9 @@ class Coordinator:
         self.plane = plane
         self.placement, self.faults, self._losses = Placement(plane), Faults(plane), LossWatch(plane)
         self.migrations = Migrations(plane, self.placement, self.faults)
-        self._cell_cpus = plane.mix.shown_cpus(plane.cells)
+        self._nodes = [node.name for node in plane.scenario.nodes]
+        self._cell_nodes = np.array([self._nodes.index(cell) for cell in plane.cells])
+        self._positions_at = lru_cache(_RECENT_S + 1)(plane.motion.positions)
 
     async def reconcile(self, started: bool, running: bool) -> None:
         """Faults are set off only while the run is `running`, that is while tasks arrive."""
@@ -64,18 +68,35 @@ class Coordinator:
         plane.coverage.update(positions, plane.present, plane.down_cells(), time_s)
         return positions
 
+    def network(self, time_s: float, busy_tasks: Ints) -> NetworkState:
+        """`busy_tasks` is by node of the scenario."""
+        plane = self.plane
+        copies = [
+            (each.source.node, each.target, sum(plane.state_bytes[ue] for ue in each.owners) / 1e6)
+            for each in plane.state.migrations.values()
+        ]
+        return plane.observer.network(time_s, busy_tasks, plane.liveness.unready_workers(self._nodes), copies)
+
     def step_clusters(self, time_s: float, positions: Floats, busy_tasks: Ints) -> list[MigrationObservation]:
-        """One tick of the cluster protocol. Its moves become requests. Returns what needs a decision."""
+        """One tick of the cluster protocol. Its moves become requests. Returns what needs a decision.
+
+        `busy_tasks` is by node of the scenario.
+        """
         plane, protocol = self.plane, self.plane.protocol
         down = np.zeros(len(plane.cells), np.bool_)
         for cell in plane.down_cells():
             down[cell] = True
         velocities = plane.motion.velocities(time_s)
-        asking = protocol.step(time_s, positions, velocities, plane.coverage, busy_tasks, down)
+        asking = protocol.step(
+            time_s, positions, velocities, plane.coverage, busy_tasks[self._cell_nodes], down
+        )
         strategy = plane.scenario.service.strategy
         for move in protocol.take_moves():
             self.migrations.request(list(move.ues), plane.cells[move.target], strategy, move.id)
-        return [self._with_workloads(observation) for observation in asking]
+        if not asking:
+            return []
+        network = self.network(time_s, busy_tasks)
+        return [plane.observer.migration(seen, network, self._recent_positions_m(seen)) for seen in asking]
 
     def cluster_events(self) -> list[tuple[str, str]]:
         """The subject and detail of each thing that the protocol has done since the last call."""
@@ -84,11 +105,10 @@ class Coordinator:
             for e in self.plane.protocol.take_events()
         ]
 
-    def _with_workloads(self, observation: MigrationObservation) -> MigrationObservation:
-        mix = self.plane.mix
-        workloads = [mix.of_ue.item(ue) for ue in observation.members]
-        cpus = observation.cpus if mix.is_uniform else self._cell_cpus[workloads].mean(axis=0)
-        return replace(observation, workloads=tuple(workloads), cpus=cpus)
+    def _recent_positions_m(self, seen: MigrationObservation) -> tuple[tuple[float, float], ...]:
+        ue, second = self.plane.protocol.leader_of(seen.cluster), int(seen.time_s)
+        seconds = range(max(second - _RECENT_S + 1, 0), second + 1)
+        return tuple(tuple(self._positions_at(each)[ue].tolist()) for each in seconds)
 
     def _tell_protocol_of_placement(self) -> None:
         """Commands and recoveries move services without the cluster protocol."""

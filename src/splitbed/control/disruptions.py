@@ -1,5 +1,6 @@
 """What is wrong with the system now, as the controller tells every unit. Times are scenario seconds."""
 
+import math
 from typing import Literal
 
 from msgspec import Struct, field
@@ -15,6 +16,12 @@ class LinkFault(Struct, frozen=True):
     cut: bool
     rate_mbps: float | None = None
     delay_ms: float | None = None
+
+
+class Slowdown(Struct, frozen=True):
+    node: str
+    factor: float
+    until_s: float
 
 
 class Outage(Struct, frozen=True):
@@ -50,6 +57,10 @@ class Disruptions(Struct):
     """In force, or in their aftermath."""
     losses: list[Loss] = field(default_factory=list)
     """In order of time, for as long as a task that they concern may be open."""
+    slowdowns: list[Slowdown] = field(default_factory=list)
+
+    def slowness(self, node: str) -> float:
+        return math.prod(each.factor for each in self.slowdowns if each.node == node)
 
     def excuse(self, *units: str) -> bool:
         """Whether an injected fault explains why one of these units does not answer."""

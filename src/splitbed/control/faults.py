@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from splitbed.control.disruptions import AFTERMATH_S, LinkFault, Outage, link_name
+from splitbed.control.disruptions import AFTERMATH_S, LinkFault, Outage, Slowdown, link_name
 from splitbed.control.ownership import Facts, unit_of
 from splitbed.control.plane import ControlPlane
 from splitbed.control.state import Migration
@@ -25,9 +25,13 @@ class Faults:
         self._notice_s = _NOTICE_S / plane.scenario.time_scale
 
     def next_change_s(self, running: bool) -> float:
-        """When `reconcile` next has a fault to set off or a link to mend."""
+        """When `reconcile` next has a fault to set off or one to end."""
         due_s = map(self._due_s, self._state.faults if running else ())
-        return min((*due_s, *(f.until_s for f in self._state.disruptions.link_faults)), default=math.inf)
+        disruptions = self._state.disruptions
+        ends_s = [each.until_s for each in disruptions.link_faults] + [
+            s.until_s for s in disruptions.slowdowns
+        ]
+        return min((*due_s, *ends_s), default=math.inf)
 
     def reconcile(self, running: bool) -> None:
         state, now_s = self._state, self._driver.now_s()
@@ -39,6 +43,7 @@ class Faults:
             disruptions.link_faults.remove(mended)
             if mended.cut:
                 state.unannounced[link_name(*mended.between)] = False
+        disruptions.slowdowns = [each for each in disruptions.slowdowns if each.until_s > now_s]
         over_s = now_s - AFTERMATH_S / self._plane.scenario.time_scale
         disruptions.outages = [outage for outage in disruptions.outages if outage.until_s > over_s]
 
@@ -84,6 +89,9 @@ class Faults:
             if cut:
                 state.unannounced[link_name(*between)] = True
             driver.log("fault", " - ".join(between), f"{'cut' if cut else 'degrade'} {lasting}")
+        elif fault.slow and fault.factor:
+            state.disruptions.slowdowns.append(Slowdown(fault.slow, fault.factor, now_s + fault.for_s))
+            driver.log("fault", fault.slow, f"slow {fault.factor:g} times {lasting}")
         elif fault.drop_head is not None:
             self._plane.protocol.drop_head(now_s, fault.drop_head, fault.for_s)
             driver.log("fault", f"head of UE {fault.drop_head}", f"drop {lasting}")

@@ -36,6 +36,10 @@ def _topology(graph: _Graph, cut: frozenset[tuple[str, str]], down: frozenset[st
     return Topology(graph.scenario, cut, down)
 
 
+def topology_of(scenario: Scenario, cut: frozenset[tuple[str, str]] = frozenset()) -> Topology:
+    return _topology(_Graph((*scenario.nodes, *scenario.links), scenario), cut, frozenset())
+
+
 class Conditions:
     def __init__(self, scenario: Scenario, traces: Traces) -> None:
         self._graph = _Graph((*scenario.nodes, *scenario.links), scenario)

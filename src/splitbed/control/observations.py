@@ -1,14 +1,17 @@
-"""What the partition and offload agents are shown. The cluster protocol builds the migration agent's."""
+"""What agents are shown. The cluster protocol builds the radio's part of a migration observation."""
 
-from collections.abc import Mapping
-from itertools import takewhile
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from splitbed.control.api import Floats, Ints, OffloadObservation, PartitionObservation
+from splitbed.control.api import Floats, Ints, MigrationObservation, OffloadObservation, PartitionObservation
 from splitbed.control.network import Conditions
-from splitbed.control.reach import Reach, fixed, way_fields
+from splitbed.control.network_state import NetworkState
+from splitbed.control.reach import Reach, fixed, nodes_in_reach, way_fields
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import Traces
 from splitbed.world.coverage import Coverage
@@ -54,8 +57,70 @@ class Observer:
         self._numbers = {node.name: number for number, node in enumerate(scenario.nodes)}
         self._offers: dict[tuple[str, frozenset[str]], _Offer] = {}
         self._refreshed_s = 0.0
+        self._ends = [ends for link in scenario.links for ends in (link.between, link.between[::-1])]
+        self._links: dict[str, Any] = {}
+        whole_s = np.array([profile.work_s(0, profile.last) for profile in mix.profiles])
+        self._task_s = (whole_s[:, None] / self._cell_cpus)[mix.of_ue].mean(axis=0)
 
-    def partition(self, ues: Mapping[str, Any], home: Ints, busy_tasks: Ints) -> PartitionObservation:
+    def network(
+        self,
+        time_s: float,
+        busy_tasks: Ints,
+        unready: frozenset[str],
+        copies: Iterable[tuple[str, str, float]],
+    ) -> NetworkState:
+        """`copies` has the source, the target and the megabytes of each migration under way."""
+        self._refresh(time_s)
+        conditions, topology = self._conditions, self._conditions.topology
+        if not self._links:
+            hops = np.array([conditions.hop(*ends, time_s) for ends in self._ends], float).reshape(-1, 2)
+            up = np.array([topology.is_up(*ends) for ends in self._ends], bool)
+            self._links = {
+                "up": fixed(up),
+                "rate_mbps": fixed(hops[:, 0].copy()),
+                "delay_s": fixed(hops[:, 1].copy()),
+            }
+        ready, copying_mb = np.ones(len(self._numbers), bool), np.zeros(len(self._ends))
+        for node in unready:
+            ready[self._numbers[node]] = False
+        for source, target, size_mb in copies:
+            copying_mb[self._ways(source, target)] += size_mb
+        return NetworkState(busy_tasks.copy(), ready, copying_mb=copying_mb, **self._links)
+
+    def migration(
+        self, seen: MigrationObservation, network: NetworkState, positions_m: tuple[tuple[float, float], ...]
+    ) -> MigrationObservation:
+        """Add the network's part to what the cluster protocol has seen."""
+        mix, source = self._mix, self._cells[seen.source]
+        workloads = [mix.of_ue.item(ue) for ue in seen.members]
+        copy_s, relay_s_per_byte = np.full((2, len(self._cells)), np.inf)
+        paths: list[tuple[str, ...]] = [()] * len(self._cells)
+        for cell in {seen.source, *seen.reachable.nonzero()[0].tolist()}:
+            paths[cell] = tuple(self._conditions.topology.path(source, self._cells[cell]) or ())
+            ways = self._ways(source, self._cells[cell])
+            # Copies that cross one link share it.
+            sending_s = (seen.state_mb + network.copying_mb[ways]) * 8 / network.rate_mbps[ways]
+            copy_s[cell] = sending_s.max(initial=0.0) + 2 * network.delay_s[ways].sum()
+            relay_s_per_byte[cell] = self._relay(max(seen.cell, 0), cell, seen.time_s)[0]
+        return replace(
+            seen,
+            workloads=tuple(workloads),
+            cpus=seen.cpus if mix.is_uniform else self._cell_cpus[workloads].mean(axis=0),
+            recent_positions_m=positions_m,
+            paths=tuple(paths),
+            relay_s_per_byte=relay_s_per_byte,
+            backlog_s=seen.busy_tasks * self._task_s,
+            copy_s=copy_s,
+            network=network,
+        )
+
+    def _ways(self, source: str, target: str) -> list[int]:
+        path = self._conditions.topology.path(source, target) or ()
+        return [self._conditions.way(*ends) for ends in pairwise(path)]
+
+    def partition(
+        self, ues: Mapping[str, Any], home: Ints, busy_tasks: Ints, network: NetworkState | None = None
+    ) -> PartitionObservation:
         """`ues` has the fields that UEs know themselves. `busy_tasks` is at each UE's `home` cell."""
         self._refresh(float(np.max(ues["time_s"])) if self._conditions.has_traces else 0.0)
         cell = ues["cell"]
@@ -75,6 +140,7 @@ class Observer:
             edge_tasks=busy_tasks,
             relay_s_per_byte=relays[0],
             relay_delay_s=relays[1],
+            network=network,
         )
 
     def _with_uplinks(self, ues: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -120,11 +186,9 @@ class Observer:
         )
 
     def _offer(self, node: str, unready: frozenset[str], time_s: float) -> _Offer:
-        """The chain ends before the first node whose worker is not ready."""
         conditions = self._conditions
-        chain = (node, *takewhile(lambda other: other not in unready, conditions.topology.chain(node)[1:]))
-        others = conditions.topology.reachable(node)
-        nodes = [*chain, *(other for other in others if other not in chain and other not in unready)]
+        nodes, length = nodes_in_reach(conditions.topology, node, unready)
+        chain = tuple(nodes[:length])
         rate_mbps, delay_s = np.array(conditions.hops(list(chain), time_s)).reshape(-1, 2).T
         return _Offer(
             chain,
@@ -132,7 +196,9 @@ class Observer:
             delay_s,
             np.array([self._numbers[name] for name in nodes]),
             fixed(self._mix.shown_cpus(nodes)),
-            way_fields(nodes, self._clouds.__contains__, conditions, time_s),
+            way_fields(
+                nodes, self._clouds.__contains__, conditions.topology, partial(conditions.hop, time_s=time_s)
+            ),
         )
 
     def _refresh(self, time_s: float) -> None:
@@ -142,6 +208,7 @@ class Observer:
             self._version, self._refreshed_s = conditions.version, time_s
             self._relays[:, :-1] = np.nan
             self._offers.clear()
+            self._links = {}
 
     def _relay(self, cell: int, home: int, time_s: float) -> tuple[float, float]:
         path = self._conditions.topology.path(self._cells[cell], self._cells[home])

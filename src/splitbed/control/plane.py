@@ -9,6 +9,7 @@ from splitbed.control.clusters import ClusterProtocol
 from splitbed.control.commands import Command
 from splitbed.control.liveness import Liveness
 from splitbed.control.network import Conditions
+from splitbed.control.observations import Observer
 from splitbed.control.ownership import Facts, Owner, OwnerStore, OwnerTable
 from splitbed.control.state import ControlState, Migration
 from splitbed.control.state_sizes import filler_sizes
@@ -68,6 +69,7 @@ class ControlPlane:
         self.cells = [edge.name for edge in scenario.edges]
         self.cell_of = {name: cell for cell, name in enumerate(self.cells)}
         self.mix, self.conditions = mix, conditions
+        self.observer = Observer(scenario, mix, traces, conditions)
         self.motion, self.coverage = Motion(scenario, traces), Coverage(scenario)
         self.present = self.motion.present(0.0)
         self.home = starting_cells(scenario, self.motion.positions(0.0))

@@ -1,13 +1,15 @@
 """All the nodes that an edge node can send a task to, with the way to each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from splitbed.control.network import Conditions
+from splitbed.control.network import Hop
+from splitbed.scenario.topology import Topology
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -63,18 +65,35 @@ class Reach:
         )
 
     @property
+    def chain_length(self) -> int:
+        """Of the edge node's path to its nearest cloud. 1 if a cloud does not end it."""
+        length = 1
+        while length < len(self.nodes) and self.paths[length] == self.nodes[: length + 1]:
+            length += 1
+            if self.is_cloud[length - 1]:
+                return length
+        return 1
+
+    @property
     def clouds(self) -> Ints:
         """Their places in `nodes`."""
         return np.flatnonzero(self.is_cloud)
 
 
+def nodes_in_reach(topology: Topology, node: str, unready: Collection[str]) -> tuple[list[str], int]:
+    """The chain first, and its length. It ends before the first node whose worker is not ready."""
+    chain = [node, *takewhile(lambda other: other not in unready, topology.chain(node)[1:])]
+    others = (other for other in topology.reachable(node) if other not in chain and other not in unready)
+    return [*chain, *others], len(chain)
+
+
 def way_fields(
-    nodes: Sequence[str], is_cloud: Callable[[str], bool], conditions: Conditions, time_s: float
+    nodes: Sequence[str], is_cloud: Callable[[str], bool], topology: Topology, hop: Callable[[str, str], Hop]
 ) -> dict[str, Any]:
     """The fields of a `Reach` that only the network changes. The first node is the edge node."""
 
     def along(source: str, target: str) -> tuple[float, float, float]:
-        hops = conditions.hops(conditions.topology.path(source, target) or [], time_s)
+        hops = [hop(*ends) for ends in pairwise(topology.path(source, target) or ())]
         narrowest_mbps = min((hop.rate_mbps for hop in hops), default=np.inf)
         return sum(8e-6 / hop.rate_mbps for hop in hops), sum(hop.delay_s for hop in hops), narrowest_mbps
 
@@ -86,7 +105,7 @@ def way_fields(
     return {
         "nodes": tuple(nodes),
         "is_cloud": fixed(np.array([is_cloud(node) for node in nodes])),
-        "paths": tuple(tuple(conditions.topology.path(nodes[0], node) or ()) for node in nodes),
+        "paths": tuple(tuple(topology.path(nodes[0], node) or ()) for node in nodes),
         "s_per_byte": outward[0],
         "delay_s": outward[1],
         "narrowest_mbps": outward[2],

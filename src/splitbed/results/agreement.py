@@ -4,8 +4,8 @@ import math
 
 from msgspec import Struct
 
+from splitbed.control.cost import is_lossy
 from splitbed.results.loading import Run
-from splitbed.world.profile import INPUT_CUT, OUTPUT_CUT
 
 
 class Agreement(Struct):
@@ -36,16 +36,7 @@ def expected_agreement(run: Run) -> Agreement | None:
 def _lossy_routes(run: Run) -> list[tuple[set[str], int]]:
     """The lossy cuts that tasks of one workload crossed together, and how many did."""
     return [
-        ({cut for cut in cuts if _is_lossy(run, cut)}, int(tasks))
+        ({cut for cut in cuts if is_lossy(run.scenario.workload, run.profile, cut)}, int(tasks))
         for cuts, tasks in run.completed[["cut", "second_cut"]].value_counts().to_dict().items()
         if isinstance(cuts, tuple)
     ]
-
-
-def _is_lossy(run: Run, cut: str) -> bool:
-    workload, raw = run.scenario.workload, run.profile.codec == "raw"
-    if workload.synthetic or cut in ("", OUTPUT_CUT):
-        return False
-    if cut == INPUT_CUT:
-        return workload.input_codec == "jpeg" if workload.input_codec else not raw
-    return not raw

@@ -8,7 +8,7 @@ import pandas as pd
 from msgspec import structs
 
 from splitbed.control.api import Bools, Floats
-from splitbed.control.cost import task_costs
+from splitbed.control.cost import TaskPrices, migration_cost
 from splitbed.control.stretches import Stretch
 from splitbed.results.loading import Run
 from splitbed.scenario.model import SLOTS, Slot
@@ -38,8 +38,27 @@ class Credit(Stretch, kw_only=True):
 
 def costs(run: Run) -> Floats:
     """Of each row of `run.tasks`."""
-    latency_ms = run.tasks.latency_ms.where(run.tasks.status == "completed")
-    return task_costs(run.scenario, run.tasks.ue, latency_ms / 1000, run.tasks.energy_j)
+    tasks, whole = run.tasks, run.whole or run
+    latency_s = tasks.latency_ms.where(tasks.status == "completed").to_numpy() / 1000
+    cuts = np.full((2, len(tasks)), -1)
+    if run.scenario.cost.error_weight:
+        for name, profile in zip(whole.scenario.named_workloads, whole.profile.workloads, strict=True):
+            own = (tasks.workload == name).to_numpy()
+            cuts[:, own] = [
+                pd.Index(profile.names).get_indexer(tasks[key][own]) for key in ("cut", "second_cut")
+            ]
+    missed = tasks.deadline_missed.to_numpy() | np.isnan(latency_s)
+    return TaskPrices(whole.scenario, whole.profile).of_tasks(
+        tasks.ue, latency_s, tasks.energy_j, missed, cuts[0], cuts[1], tasks.server_energy_j
+    )
+
+
+def cost_per_task(run: Run) -> float | None:
+    """What migrations cost is spread evenly over all tasks of the whole run."""
+    if run.tasks.empty:
+        return None
+    moving = migration_cost(run.scenario, run.migrations.sent_bytes.sum()) / len((run.whole or run).tasks)
+    return float(costs(run).mean() + moving)
 
 
 def stretches_of(run: Run) -> list[Stretch]:

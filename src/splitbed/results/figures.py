@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 from numpy.typing import ArrayLike
 
 from splitbed.results.agreement import Agreement, expected_agreement
-from splitbed.results.credit import costs
+from splitbed.results.credit import cost_per_task
 from splitbed.results.loading import Run
 from splitbed.results.records import STAGES
 
@@ -85,7 +85,7 @@ def task_figures(run: Run) -> TaskFigures:
         accuracy=distribution((judged.prediction == judged.label).dropna()).mean,
         stages_ms={stage[:-3]: float(completed[stage].mean()) for stage in STAGES if len(completed)},
         cuts=_counts(completed.cut),
-        cost_per_task=distribution(costs(run)).mean,
+        cost_per_task=cost_per_task(run),
         agreement=expected_agreement(run),
         score=None if run.has_several_workloads else distribution(judged.score).mean,
     )

@@ -41,6 +41,8 @@ class Run:
     nodes: pd.DataFrame
     positions: pd.DataFrame
     events: pd.DataFrame
+    whole: "Run | None" = None
+    """The run that this is one workload's part of."""
 
     @cached_property
     def completed(self) -> pd.DataFrame:
@@ -72,6 +74,7 @@ class Run:
         return {
             name: replace(
                 self,
+                whole=replace(self),
                 scenario=self.scenario.model_copy(update={"workload": each, "workloads": {name: each}}),
                 profile=replace(profile, others=()),
                 tasks=self.tasks[self.tasks.workload == name],

@@ -84,6 +84,8 @@ class TaskRecord(Struct, tag="task", kw_only=True):
     """The workload's own measure of the output, where the truth is known."""
     result: str = ""
     """What the app returned, as JSON."""
+    server_energy_j: float = 0.0
+    """Modelled, above the nodes' idle power. 0 for a task that failed."""
 
 
 class MigrationRecord(Struct, tag="migration", kw_only=True):

@@ -26,7 +26,7 @@ TABLES: dict[type[Record], str] = {
 # What folders of release 0.1.0 lack. Such columns get their defaults.
 _LATER_TABLES = records.EffectRecord, records.NodeRecord
 _LATER_COLUMNS: dict[type[Record], tuple[str, ...]] = {
-    records.TaskRecord: ("app_ms", "workload", "output", "score", "result"),
+    records.TaskRecord: ("app_ms", "workload", "output", "score", "result", "server_energy_j"),
     records.OwnershipRecord: ("state_digest",),
     records.StateRecord: ("effects",),
 }

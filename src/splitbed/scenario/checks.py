@@ -16,6 +16,7 @@ from splitbed.scenario.model import MAX_NODES, MAX_UES, SLOTS, Fault, Link, Node
 from splitbed.scenario.workload import Workload
 
 _SHARED_PARTS = ("controller", "redis")
+_UNPACED = "only pacing can slow a node; remove `pace: false`"
 _MIGRATION_ENDS = ("source", "target")
 
 
@@ -42,7 +43,8 @@ class Network:
 def check_fault(scenario: Scenario, fault: Fault) -> list[str]:
     network = Network(ue_count=scenario.ue_count)
     network.add(scenario.nodes, scenario.links)
-    return [f"{key}: {problem}" for key, problem in _fault_problems(network, fault.model_dump())]
+    unpaced = [f"slow: {_UNPACED}"] if fault.slow and not scenario.pace else []
+    return [f"{key}: {problem}" for key, problem in _fault_problems(network, fault.model_dump())] + unpaced
 
 
 def check_network(document: Document, network: Network, backhaul_to: str | None) -> None:
@@ -106,6 +108,9 @@ def check_workloads(document: Document, scenario: Scenario) -> None:
         document.report(
             ("compute",), "cached outputs take no time, so they need pacing; remove `pace: false`"
         )
+    for index, fault in enumerate(scenario.faults):
+        if fault.slow and not scenario.pace:
+            document.report(("faults", index, "slow"), _UNPACED)
     if document.has_problem_in("workloads"):
         return
     for index, group in enumerate(scenario.ues):
@@ -219,6 +224,8 @@ def _fault_problems(network: Network, fault: Mapping[str, Any]) -> Iterator[tupl
             known = network.all_nodes_known and network.all_links_known
             if known and not unknown and frozenset(ends) not in network.links:
                 yield action, f"no link joins {' and '.join(ends)}; name the two ends of one of the links"
+    if (slowed := _word(fault.get("slow"))) and (problem := network.unknown(slowed.lower())):
+        yield "slow", problem
     ue = fault.get("drop_head")
     if isinstance(ue, int) and network.ue_count is not None and ue >= network.ue_count:
         yield "drop_head", f"there is no UE {ue}; give 0 to {network.ue_count - 1}"

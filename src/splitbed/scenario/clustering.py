@@ -31,6 +31,10 @@ class Clustering(Section):
     """A weaker station link is poor, and triggers if another cell is stronger."""
     edge_s: NonNegative = 1.5
     """Trigger this long before leaving the range of the service's cell."""
+    timer_s: Positive | None = None
+    """Also ask the migration agent about each cluster this often."""
+    load_tasks: Annotated[int, Field(ge=1)] | None = None
+    """Also ask it about the clusters of an edge node that is computing at least so many tasks."""
 
     max_members: Annotated[int, Field(ge=1, le=256)] = 16
     neighbour_m: Positive = 15.0

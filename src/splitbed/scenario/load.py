@@ -13,7 +13,15 @@ from splitbed.scenario.document import Document, Key, dotted, read_document, sca
 from splitbed.scenario.graphs import expand_graph
 from splitbed.scenario.keys import closest, suggest
 from splitbed.scenario.layout import expand
-from splitbed.scenario.model import FORMAT_VERSION, Node, Scenario, ScenarioFile, UeGroup, WrittenUeGroup
+from splitbed.scenario.model import (
+    FORMAT_VERSION,
+    Node,
+    Scenario,
+    ScenarioFile,
+    UeGroup,
+    WrittenUeGroup,
+    by_slot,
+)
 from splitbed.scenario.paths import from_working_directory, map_paths, with_tildes
 from splitbed.scenario.traces.read import read_tracks
 from splitbed.scenario.validate import salvage
@@ -92,7 +100,10 @@ def draft_scenario(source: Source, overrides: Mapping[str, Any] = {}) -> Draft:
     if isinstance(version, int | float) and version > FORMAT_VERSION:
         cause = f"format {version} is newer than the {FORMAT_VERSION} that this splitbed reads"
         raise InputError(f"{document.where(('version',))}: {cause}; upgrade splitbed")
-    for name, value in overrides.items():
+    if isinstance(agents := document.data.get("agents"), dict):
+        document.data["agents"] = by_slot(agents)
+    for name, value in by_slot(overrides, "agents.").items():
+        value = by_slot(value) if name == "agents" and isinstance(value, Mapping) else value
         _override(document, name, value)
     written = salvage(document, ScenarioFile, _STAND_INS)
     return Draft(document, written and _resolve(document, written))

@@ -1,10 +1,12 @@
 """The scenario schema. `splitbed.scenario.load` reads files and checks what spans several keys."""
 
 from bisect import bisect_right
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
     StringConstraints,
@@ -34,11 +36,23 @@ LONE_WORKLOAD = "default"
 Slot = Literal["partition", "offload", "migration"]
 SLOTS: tuple[Slot, ...] = ("partition", "offload", "migration")
 Strategy = Literal["live", "cold"]
+FAULT_ACTIONS = ("kill", "pause", "cut", "degrade", "drop_head", "slow")
 Phase = Literal["prepare", "copy", "switch", "drain"]
 Target = Annotated[str, StringConstraints(to_lower=True)]
 DeviceProfiles = FilePath | dict[str, FilePath]
 WorkloadName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 Degrees = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
+
+
+def by_slot(agents: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Replace the key `all` by the slots that are not named beside it."""
+    others = {key: value for key, value in agents.items() if key != f"{prefix}all"}
+    if (choice := agents.get(f"{prefix}all")) is None:
+        return others
+    team = choice.split("+") if isinstance(choice, str) and choice.count("+") == 2 else [choice] * len(SLOTS)
+    return others | {
+        key: others.get(key, each) for key, each in zip((prefix + slot for slot in SLOTS), team, strict=True)
+    }
 
 
 class Node(Section):
@@ -195,21 +209,44 @@ class Service(Section):
         return bool(self.app or self.image)
 
 
+def _with_all(schema: dict[str, Any]) -> None:
+    """Loading replaces this key by the three slots."""
+    description = "One agent for the slots that are not named, or three as PARTITION+OFFLOAD+MIGRATION."
+    schema["properties"]["all"] = {"type": "string", "description": description}
+
+
 class Agents(Section):
     """Each is a built-in NAME, NAME:ARGUMENT, file.py:Class or an entry point's name."""
+
+    model_config = ConfigDict(json_schema_extra=_with_all)
 
     partition: AgentSpec = "greedy"
     offload: AgentSpec = "none"
     migration: AgentSpec = "nearest"
     timeout_ms: Annotated[float, Field(gt=0, le=60_000)] = 250
     """After this long, the slot's safe default decides."""
+    save_observations: bool = True
+    """In decisions.csv. They are most of its size."""
 
 
 class Cost(Section):
-    """What agents minimise for each task: latency_weight * seconds + energy_weight * joules."""
+    """What agents minimise for each task: latency_weight * seconds + energy_weight * joules, and more."""
 
     latency_weight: NonNegative = 0.5
     energy_weight: NonNegative = 0.5
+    error_weight: NonNegative = 0.0
+    """For an answer that is not the whole model's, times the chance of that at the task's cuts."""
+    miss_weight: NonNegative = 0.0
+    """For a task that misses its deadline or fails."""
+    server_energy_weight: NonNegative = 0.0
+    """For each joule above idle that nodes spend on a completed task."""
+    migration_weight: NonNegative = 0.0
+    """For each megabyte that a migration sends."""
+
+    @property
+    def has_further_weights(self) -> bool:
+        """On tasks, beyond their time and their UE's energy."""
+        return bool(self.error_weight or self.miss_weight or self.server_energy_weight)
 
 
 class Fault(Section):
@@ -233,13 +270,18 @@ class Fault(Section):
     delay_ms: Annotated[float, Field(ge=0, le=10_000)] | None = None
     drop_head: Annotated[int, Field(ge=0)] | None = None
     """The head of this UE's cluster falls silent."""
+    slow: Target | None = None
+    """This node computes `factor` times slower, and no agent is told."""
+    factor: Annotated[float, Field(gt=1, le=1000)] | None = None
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
         if (self.at_s is None) == (self.in_phase is None):
             raise ValueError("give at_s or in_phase, and only one of them")
-        if sum(a is not None for a in (self.kill, self.pause, self.cut, self.degrade, self.drop_head)) != 1:
-            raise ValueError("give exactly one of kill, pause, cut, degrade and drop_head")
+        if sum(getattr(self, action) is not None for action in FAULT_ACTIONS) != 1:
+            raise ValueError(f"give exactly one of {', '.join(FAULT_ACTIONS)}")
+        if (self.slow is None) != (self.factor is None):
+            raise ValueError("slow needs factor, and no other action takes it")
         if (self.degrade is None) != (self.rate_mbps is None and self.delay_ms is None):
             raise ValueError("degrade needs rate_mbps or delay_ms, and no other action takes them")
         return self

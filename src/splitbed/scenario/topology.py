@@ -48,6 +48,9 @@ class Topology:
         """Nearest first, itself included."""
         return list(self._from(source)[0])
 
+    def is_up(self, a: str, b: str) -> bool:
+        return b in self._neighbours[a]
+
     def link(self, a: str, b: str) -> Link:
         return self._links[frozenset((a, b))]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from splitbed.control.cost import TaskPrices
 from splitbed.control.network import Conditions
 from splitbed.dnn.workload import run_items
 from splitbed.scenario.model import Scenario
@@ -28,7 +29,8 @@ def blank_world(
     scenario: Scenario, mix: Mix, traces: Traces, overheads: Overheads, conditions: Conditions
 ) -> state.World:
     """One world before its UEs are placed, with no room for tasks yet and no axis of worlds."""
-    control, cut_rows = _control(scenario, overheads), _CutRows()
+    prices = TaskPrices(scenario, mix.profiles[0])
+    control, cut_rows = _control(scenario, overheads), _CutRows(prices)
     cell_nodes = np.array([n for n, node in enumerate(scenario.nodes) if node.role == "edge"])
     ues = _ues(scenario, mix, overheads, cut_rows)
     return state.World(
@@ -36,7 +38,7 @@ def blank_world(
         ues=ues,
         tasks=np.zeros(0, state.TASK),
         ended=np.zeros(0, state.TASK),
-        nodes=_nodes(scenario, mix, cut_rows),
+        nodes=_nodes(scenario, mix, prices, cut_rows),
         links=_links(scenario, conditions),
         lines=np.zeros(control["asked_line"] + 1, state.LINE),
         heap=np.zeros(0, state.TIMER),
@@ -130,7 +132,7 @@ def _ues(scenario: Scenario, mix: Mix, overheads: Overheads, cut_rows: "_CutRows
             state.UE,
             (),
             workload=number,
-            cuts_0=cut_rows.first_of(profile),
+            cuts_0=cut_rows.first_of(profile, number),
             last_cut=profile.last,
             cut=profile.last,
             arrival_kind=KINDS.index(workload.arrivals),
@@ -155,7 +157,7 @@ def _ues(scenario: Scenario, mix: Mix, overheads: Overheads, cut_rows: "_CutRows
     return ues
 
 
-def _nodes(scenario: Scenario, mix: Mix, cut_rows: "_CutRows") -> Any:
+def _nodes(scenario: Scenario, mix: Mix, prices: TaskPrices, cut_rows: "_CutRows") -> Any:
     nodes = _filled(
         state.NODE,
         len(scenario.nodes),
@@ -163,22 +165,27 @@ def _nodes(scenario: Scenario, mix: Mix, cut_rows: "_CutRows") -> Any:
         is_cloud=[node.role == "cloud" for node in scenario.nodes],
         cpus=[node.cpus for node in scenario.nodes],
     )
+    nodes["j_per_work"] = prices.busy_w / nodes["cpus"]
     for number, profile in enumerate(mix.profiles):
-        nodes["cuts_0"][:, number] = [cut_rows.first_of(profile.on(node.name)) for node in scenario.nodes]
+        nodes["cuts_0"][:, number] = [
+            cut_rows.first_of(profile.on(node.name), number) for node in scenario.nodes
+        ]
     return nodes
 
 
 class _CutRows:
     """The cuts of each workload on each kind of device, one profile after another."""
 
-    def __init__(self) -> None:
+    def __init__(self, prices: TaskPrices) -> None:
+        self._agreement = prices.agreement
         self._first: dict[int, int] = {}
         self._tables: list[Any] = []
 
-    def first_of(self, profile: Profile) -> int:
+    def first_of(self, profile: Profile, workload: int) -> int:
         if id(profile) not in self._first:
             self._first[id(profile)] = sum(map(len, self._tables))
             self._tables.append(_cuts(profile))
+            self._tables[-1]["agreement"] = self._agreement[workload, : len(profile.cuts)]
         return self._first[id(profile)]
 
     def table(self) -> Any:

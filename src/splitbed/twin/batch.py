@@ -34,7 +34,9 @@ class Frame:
     busy_s: Floats
     task_s: Floats
     failed_s: Floats
-    """These seven are the frame's part of the engine's `Sums`."""
+    errors: Floats
+    server_energy_j: Floats
+    """These nine are the frame's part of the engine's `Sums`."""
     terminated: Bools
     """No more tasks will come, and all have ended."""
     truncated: Bools

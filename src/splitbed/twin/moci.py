@@ -58,7 +58,9 @@ def paper_figures(
     for _ in range(episodes):
         sums, ended = np.zeros(5), False
         while not ended:
-            seen = PartitionObservation(**{name: array[0] for name, array in vars(observation).items()})
+            seen = PartitionObservation(
+                **{name: array[0] for name, array in vars(observation).items() if name != "network"}
+            )
             decision: Any = checked(seen, decide(seen), scenario, profile)
             frame = batch.step(decision.cut, decision.channel, decision.power_w)
             reward = paper_reward(frame, scenario.cost, frame_s)[0]

@@ -64,6 +64,7 @@ class Network:
         for number, name in enumerate(self.names):
             nodes["health"][0, number] = units[f"net-{name}"].health
             nodes["worker"][0, number] = units[f"worker-{name}"].health
+            nodes["cpus"][0, number] = plane.scenario.nodes[number].cpus / disruptions.slowness(name)
         cut = {link_name(*fault.between) for fault in disruptions.link_faults if fault.cut}
         links["up"][0] = [link_name(*link.between) not in cut for link in plane.scenario.links for _ in "ab"]
         for field, values in link_settings(plane.scenario, conditions).items():

@@ -92,6 +92,7 @@ class TaskRecords:
                 second_cut=self._cuts[workload][task["second_cut"]],
                 uplink_bytes=round(task["uplink_bytes"]),
                 energy_j=task["energy_j"],
+                server_energy_j=task["server_energy_j"],
                 cell=self._cells[task["cell"]],
                 node=self._nodes[task["node"]],
                 attempts=task["attempts"],

@@ -10,7 +10,6 @@ from splitbed.agents.loading import AnyAgent, make_agent
 from splitbed.agents.offload import NoOffloadAgent
 from splitbed.control.api import Floats, Observation
 from splitbed.control.fallback import workers_decide
-from splitbed.control.observations import Observer
 from splitbed.results.records import POSITION_EVERY_S, NodeRecord, PositionRecord
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.scenario.traces import load_traces
@@ -63,7 +62,7 @@ class Twin:
         self._plane, self._timeline, self._controller = testbed.plane, testbed.timeline, testbed.controller
         self.protocol, self.ended_migrations = self._plane.protocol, testbed.ended_migrations
         self.deciders = Deciders(testbed, profile, made)
-        self._observer = Observer(scenario, self.engine.mix, traces, self._plane.conditions)
+        self._observer = self._plane.observer
         moving = any(group.mobility and not group.mobility.scatter for group in scenario.ues)
         self._tick_s = scenario.clustering.slot_s if moving or scenario.faults else math.inf
         self._position_due_s = 0.0 if logged else math.inf
@@ -188,7 +187,10 @@ class Twin:
     def _frame(self, now_s: float) -> Questions:
         self._log_positions(now_s)
         if self._controller.can_act:
-            self.engine.partition(0, (yield "partition", self.engine.observe(0, now_s, self._observer)))
+            network = self._controller.coordinator.network(now_s, self._busy_tasks)
+            self.engine.partition(
+                0, (yield "partition", self.engine.observe(0, now_s, self._observer, network))
+            )
         else:
             yield None
 
@@ -197,9 +199,8 @@ class Twin:
         self._log_positions(now_s)
         self._missed_tick_s = None if controller.is_up else now_s
         if controller.is_up and now_s < self.scenario.duration_s - _SAME_TIME_S:
-            busy_tasks = self._busy_tasks[self.engine.worlds.cell_nodes]
             self.testbed.app_states.update_sizes()
-            for seen in controller.coordinator.step_clusters(now_s, positions, busy_tasks):
+            for seen in controller.coordinator.step_clusters(now_s, positions, self._busy_tasks):
                 self.protocol.decide(now_s, seen.cluster, (yield "migration", seen).target)
             for subject, detail in controller.coordinator.cluster_events() if self._logged else ():
                 self._timeline.log("cluster", subject, detail)

@@ -7,6 +7,7 @@ import numpy as np
 
 from splitbed.control.api import Bools, Floats, Ints, PartitionDecision, PartitionObservation
 from splitbed.control.network import Conditions
+from splitbed.control.network_state import NetworkState
 from splitbed.control.observations import Observer, heard_cell
 from splitbed.errors import InputError
 from splitbed.scenario.document import dotted
@@ -45,6 +46,9 @@ class Sums(NamedTuple):
     """Unfinished tasks, summed over time. In the end this is the sum of all the tasks' latencies."""
     failed_s: Floats
     """The part of `task_s` that tasks spent which have since failed."""
+    errors: Floats
+    """The expected count of ended tasks without the whole model's answer."""
+    server_energy_j: Floats
 
     def since(self, before: "Sums") -> "Sums":
         return Sums(*map(np.subtract, self, before))
@@ -154,11 +158,13 @@ class Worlds:
         self._distance_m[world], self._gain[world] = heard_cell(coverage, cell)
         self.order(world, state.RETUNE)
 
-    def observe(self, which: Which, time_s: Any, observer: Observer) -> PartitionObservation:
+    def observe(
+        self, which: Which, time_s: Any, observer: Observer, network: NetworkState | None = None
+    ) -> PartitionObservation:
         arrays = {name: self.ues[name][which].copy() for name in _OBSERVED}
         arrays.update(time_s=time_s, distance_m=self._distance_m[which].copy(), gain=self._gain[which].copy())
         home = self._cell_of_node[self.ues["home"][which]]
-        return observer.partition(arrays, home, self.ues["edge_tasks"][which].copy())
+        return observer.partition(arrays, home, self.ues["edge_tasks"][which].copy(), network)
 
     def sums(self) -> Sums:
         """Of each UE since its world began."""

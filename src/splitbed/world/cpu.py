@@ -38,6 +38,10 @@ class SharedCpu(Generic[JobT]):
         self._run_to(now_s)
         self._running[job] = _Running(share, self._work_s + work_s / share)
 
+    def set_cpus(self, now_s: float, cpus: float) -> None:
+        self._run_to(now_s)
+        self._cpus = cpus
+
     def stall(self, from_s: float, until_s: float) -> None:
         """No job advances between these times."""
         self._run_to(from_s)

@@ -37,7 +37,11 @@ class _LearnedAgent(PartitionAgent):
     def _act(self, heads: Heads[Singles]) -> Actions: ...
 
     def decide(self, observation: PartitionObservation) -> PartitionDecision:
-        one_world = {name: value[None] for name, value in vars(observation).items() if name != "time_s"}
+        one_world = {
+            name: value[None]
+            for name, value in vars(observation).items()
+            if name not in ("time_s", "network")
+        }
         heads = self._actor(self._features(replace(observation, **one_world)))
         last = self.context.profile.last_cuts[observation.workload]
         heads.cut[0, np.arange(heads.cut.shape[-1]) > last[:, None]] = -np.inf

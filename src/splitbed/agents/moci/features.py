@@ -81,7 +81,11 @@ class SharedFeatures:
     def _as_one_world(self, observation: PartitionObservation) -> PartitionObservation:
         """Worlds side by side, each with cells of its own."""
         first_cell = np.arange(len(observation.cell))[:, None] * len(self._scenario.edges)
-        arrays = {name: value.ravel() for name, value in vars(observation).items() if name != "time_s"}
+        arrays = {
+            name: value.ravel()
+            for name, value in vars(observation).items()
+            if name not in ("time_s", "network")
+        }
         arrays["cell"] = np.where(observation.cell < 0, -1, observation.cell + first_cell).ravel()
         return replace(observation, **arrays)
 

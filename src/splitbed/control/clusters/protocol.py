@@ -158,6 +158,10 @@ class ClusterProtocol:
         else:
             roster.release(roster.clusters[cluster])
 
+    def leader_of(self, cluster: int) -> int:
+        """The member whose measurements the agent has just been shown."""
+        return self._roster.handshakes[cluster].leader
+
     def take_moves(self) -> list[Move]:
         """Switch commands to execute now. Each holds its UEs until `finish` is called for it."""
         moves = []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from splitbed.control import api
+from splitbed.control.network_state import NetworkState
 from splitbed.control.reach import Reach
 from splitbed.scenario.model import Slot
 from splitbed.services.transport.packets import Plan
@@ -21,7 +22,9 @@ def observation_from(slot: Slot, fields: dict[str, Any]) -> api.Observation:
 
 def _restored(value: Any) -> Any:
     if isinstance(value, dict):
-        return Reach(**{name: _restored(part) for name, part in value.items()})
+        return (Reach if "nodes" in value else NetworkState)(
+            **{name: _restored(part) for name, part in value.items()}
+        )
     return tuple(map(_restored, value)) if isinstance(value, list) else value
 
 

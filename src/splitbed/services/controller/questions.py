@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from splitbed.control.api import MigrationObservation
-from splitbed.control.observations import Observer
+from splitbed.control.api import Ints, MigrationObservation
 from splitbed.services.agent.slots import plans_of
 from splitbed.services.controller.agents import Agents
 from splitbed.services.controller.driver import LiveDriver
@@ -16,9 +15,7 @@ from splitbed.services.transport.messages import EMULATOR, OffloadAnswer, Offloa
 class Questions:
     def __init__(self, driver: LiveDriver, agents: Agents) -> None:
         self._driver, self._plane, self._agents, self._bus = driver, driver.plane, agents, driver.unit.bus
-        self._observer = Observer(
-            self._plane.scenario, self._plane.mix, driver.traces, self._plane.conditions
-        )
+        self._observer = self._plane.observer
         self._nodes = [node.name for node in self._plane.scenario.nodes]
         self._disconnected = self._plane.protocol.disconnected(driver.now_s())
 
@@ -28,7 +25,8 @@ class Questions:
             return
         driver.asked_for_first_cuts = True
         busy_tasks = np.array([driver.busy_tasks(cell) for cell in plane.cells])[plane.home]
-        observation = self._observer.partition(report.fields, plane.home, busy_tasks)
+        network = driver.coordinator.network(report.fields["time_s"], self._busy_tasks())
+        observation = self._observer.partition(report.fields, plane.home, busy_tasks, network)
         self._agents.decide("partition", observation).add_done_callback(
             lambda decided: self._bus.send(EMULATOR, Partition(vars(decided.result())))
         )
@@ -43,7 +41,7 @@ class Questions:
             request.batch_size,
             driver.now_s(),
             driver.liveness.unready_workers(self._nodes),
-            np.array([driver.busy_tasks(node) for node in self._nodes]),
+            self._busy_tasks(),
         )
 
         def answer(decided: asyncio.Task[Any]) -> None:
@@ -60,8 +58,7 @@ class Questions:
         driver, plane, coordinator = self._driver, self._plane, self._driver.coordinator
         positions = coordinator.locate_ues(time_s)
         if driver.run_state.phase == "running":
-            busy_tasks = np.array([driver.busy_tasks(cell) for cell in plane.cells])
-            for observation in coordinator.step_clusters(time_s, positions, busy_tasks):
+            for observation in coordinator.step_clusters(time_s, positions, self._busy_tasks()):
                 driver.unit.spawn(self._migration(observation))
             for subject, detail in coordinator.cluster_events():
                 driver.unit.log_event("cluster", subject, detail)
@@ -70,6 +67,9 @@ class Questions:
         before, self._disconnected = self._disconnected, plane.protocol.disconnected(time_s)
         if not np.array_equal(before, self._disconnected):
             driver.announce_routes()
+
+    def _busy_tasks(self) -> Ints:
+        return np.array([self._driver.busy_tasks(node) for node in self._nodes])
 
     async def _migration(self, observation: MigrationObservation) -> None:
         decision = await self._agents.decide("migration", observation)

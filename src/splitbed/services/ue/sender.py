@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 
 from prometheus_client import Counter, Histogram
 
+from splitbed.control.cost import TaskPrices
 from splitbed.control.disruptions import Loss
 from splitbed.control.migration.holds import Holds
 from splitbed.control.network import Conditions
@@ -39,6 +41,7 @@ class Sender:
         self._draining: dict[str, tuple[str, set[str]]] = {}
         """By migration: its source, and the open tasks that were sent before it held."""
         self._last_loss_s = -math.inf
+        self._server_energy_j = lru_cache(4096)(TaskPrices(unit.scenario, unit.profile).server_energy_j)
 
     def submit(self, task: OpenTask) -> None:
         if self._unanswered_bytes > _MOST_UNANSWERED_BYTES:
@@ -100,6 +103,10 @@ class Sender:
         if plan := result.plan:
             record.second_cut = self._unit.profile_of(record.ue).names[plan.second_cut]
             record.node = plan.node if task.cut < plan.second_cut else plan.cloud
+            workload = self._unit.mix.of_ue.item(record.ue)
+            record.server_energy_j = task.size * self._server_energy_j(
+                workload, task.cut, plan.second_cut, plan.node, plan.cloud
+            )
         record.result = str(payload[result.output_bytes :], "utf-8")
         self._ledger.complete(task, payload[: result.output_bytes])
 

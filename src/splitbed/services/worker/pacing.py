@@ -24,6 +24,10 @@ class Pacer:
         self._set_alarm()
         return finished
 
+    def set_cpus(self, cpus: float) -> None:
+        self._cpu.set_cpus(self._now_s(), cpus)
+        self._set_alarm()
+
     def _now_s(self) -> float:
         now_s = self._clock.now_s()
         for pause in self.pauses:

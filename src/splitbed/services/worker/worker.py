@@ -84,6 +84,8 @@ class Worker(Unit):
         self._conditions.follow(disruptions, self.clock.now_s())
         own = [outage for outage in disruptions.outages if outage.hits(self.settings.unit, self._node.name)]
         self._pacer.pauses = sorted((o for o in own if o.action == "pause"), key=lambda pause: pause.from_s)
+        if disruptions.slowdowns != before.disruptions.slowdowns:
+            self._pacer.set_cpus(self._node.cpus / disruptions.slowness(self._node.name))
         self._usage.report(again=True)
         if self.run_state.origin_s is not None and self._recording is None:
             self._recording = self.spawn(self.clock.every(POSITION_EVERY_S, self._usage.record))

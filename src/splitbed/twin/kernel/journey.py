@@ -43,6 +43,8 @@ def _prepare_retry(w: World, task: Any) -> None:
     task.step, task.at, task.bytes = AT_CELL, w.cell_nodes[task.cell], task.uplink_bytes
     task.attempts += 1
     task.handled = False
+    if not task.seq:
+        task.server_energy_j = 0.0
 
 
 @compiled

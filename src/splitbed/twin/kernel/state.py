@@ -84,7 +84,7 @@ UE = _record(
     "steady_s silent_until_s uplink_ahead_s "
     "cpus compute_power_w power_w draw_w since_s computed_s copied_s copied_bytes "
     # Totals. `closed_s` is the sum of its tasks' end times, less that of their arrival times.
-    "energy_j busy_s failed_s closed_s "
+    "energy_j busy_s failed_s closed_s errors server_energy_j "
     "compute_left_s bits_left",
     ("key", "u8"),
 )
@@ -102,13 +102,13 @@ TASK = _record(
     "last_piece",
     "submitted_s give_up_s sent_s mark_s size deadline_s energy_j uplink_bytes bytes more_bytes "
     # `due` is the value of its node's `work_s` at which a job ends.
-    "due bits_left rate_bps power_w share cloud_share",
+    "due bits_left rate_bps power_w share cloud_share server_energy_j",
     ("stage_s", "f8", len(STAGES)),
 )
 
 NODE = _record(
     "is_edge is_cloud health worker",
-    "cpus speed total_share work_s busy_s since_s deciding_until_s crowded_until_s last_job_s",
+    "cpus j_per_work speed total_share work_s busy_s since_s deciding_until_s crowded_until_s last_job_s",
     # By workload: the row of the cuts at which its own times start.
     ("cuts_0", "i8", MAX_WORKLOADS),
 )
@@ -116,7 +116,9 @@ LINK = _record(
     "to up broken traced frames", "rate_bps delay_s jitter_s loss free_s last_arrival_s", ("key", "u8")
 )
 CUT = _record(
-    "ratio_count", "time_s device_s bytes encode_s decode_s power_w", ("size_ratios", "f8", MOST_SIZE_RATIOS)
+    "ratio_count",
+    "time_s device_s bytes encode_s decode_s power_w agreement",
+    ("size_ratios", "f8", MOST_SIZE_RATIOS),
 )
 LINE = _record("head tail length first_to_end", "since_s")
 TIMER = _record("timer order", "time_s")

@@ -90,7 +90,12 @@ def end(w: World, index: int, outcome: int) -> None:
     if task.outcome == COMPLETED:
         ue.completed += 1
         ue.missed += latency_s > task.deadline_s
+        second = w.cuts[ue.cuts_0 + task.second_cut].agreement if task.second_cut > task.cut else 1.0
+        ue.errors += 1 - w.cuts[ue.cuts_0 + task.cut].agreement * second
+        ue.server_energy_j += task.server_energy_j
     else:
+        task.server_energy_j = 0.0
+        ue.errors += 1
         ue.failed += 1
         ue.failed_s += control.now_s - task.submitted_s
         ue.missed += 1

@@ -128,6 +128,7 @@ def run(w: World, index: int) -> None:
     task.layer = task.second_cut if task.layer < task.second_cut else ue.last_cut
     last = w.cuts[node.cuts_0[ue.workload] + task.layer]
     work_s = task.size * (first.decode_s + last.time_s - first.time_s + last.encode_s)
+    task.server_energy_j += work_s * node.j_per_work
     work_until_now(control, node)
     task.step, task.due = RUNNING, node.work_s + work_s / task.share
     node.total_share += task.share
