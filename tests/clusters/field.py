@@ -47,6 +47,7 @@ class Field:
         self.velocities[:, 0] = speed_mps
         self.present = np.ones(len(at), bool)
         self.down = np.zeros(len(cells), bool)
+        self.busy_tasks = np.zeros(len(cells), int)
         self.coverage = Coverage(self.scenario)
         self.rng = np.random.default_rng(0)
         self.protocol = self.new_protocol(
@@ -63,9 +64,8 @@ class Field:
         self.time_s = self.slots * self.scenario.clustering.slot_s
         self.positions = self.positions + self.velocities * self.scenario.clustering.slot_s
         self.coverage.update(self.positions, self.present, self.down.nonzero()[0])
-        busy = np.zeros(len(self.down), int)
         asked = self.protocol.step(
-            self.time_s, self.positions, self.velocities, self.coverage, busy, self.down
+            self.time_s, self.positions, self.velocities, self.coverage, self.busy_tasks, self.down
         )
         self.asked += asked
         return asked

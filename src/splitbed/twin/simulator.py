@@ -64,7 +64,8 @@ class Twin:
         self.deciders = Deciders(testbed, profile, made)
         self._observer = self._plane.observer
         moving = any(group.mobility and not group.mobility.scatter for group in scenario.ues)
-        self._tick_s = scenario.clustering.slot_s if moving or scenario.faults else math.inf
+        reviews = scenario.clustering.timer_s or scenario.clustering.load_tasks
+        self._tick_s = scenario.clustering.slot_s if moving or reviews or scenario.faults else math.inf
         self._position_due_s = 0.0 if logged else math.inf
         self._disconnected = self.protocol.disconnected(0.0)
         self._busy_tasks = self.engine.busy_tasks[0]

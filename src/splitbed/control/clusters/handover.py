@@ -66,7 +66,8 @@ def _admit(roster: Roster, tick: Tick, heard_dbm: Floats, cluster: Cluster, hand
         return
     roster.log(tick.time_s, "admission", cluster.id, f"cell {target} reserves room for {size} UEs")
     lead_db = heard_dbm.item(handshake.leader, target) - heard_dbm.item(handshake.leader, source)
-    handshake.lead_db = min(lead_db, tick.settings.margin_db)
+    # Only a radio trigger has members that are still on their way to the target.
+    handshake.lead_db = min(lead_db, tick.settings.margin_db) if handshake.cause == "radio" else -np.inf
     handshake.arrived = {handshake.leader}
     handshake.covered = {ue for ue in cluster.members if tick.heard[ue, source]}
     _note_arrivals(tick, heard_dbm, cluster, handshake)

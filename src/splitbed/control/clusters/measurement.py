@@ -39,6 +39,7 @@ def set_up(roster: Roster, time_s: float, cluster: int, ues: list[int], cell: in
             -1,
             -np.inf,
         )
+        roster.considered_s[ue] = time_s
     roster.log(time_s, "setup", cluster, f"{len(ues)} UEs now report to cell {cell}")
 
 

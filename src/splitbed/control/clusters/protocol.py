@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from splitbed.control.api import Bools, Floats, Ints, MigrationObservation
-from splitbed.control.clusters import grouping, handover, measurement, roles, snapshot
+from splitbed.control.clusters import grouping, handover, measurement, reviews, roles, snapshot
 from splitbed.control.clusters.measurement import Triggers
 from splitbed.control.clusters.roster import (
     NO_SIGNAL_DBM,
+    Cause,
     Cluster,
     ClusterInfo,
     Event,
@@ -95,38 +96,43 @@ class ClusterProtocol:
             roles.maintain(roster, tick, heard_dbm[np.arange(len(heard)), coverage.cell])
         handover.advance(roster, tick, heard_dbm)
         triggers = measurement.find_triggers(roster, tick, heard_dbm)
-        clusters = grouping.clusters_to_report(roster, tick, triggers)
-        if not clusters:
+        asked = [self._report(tick, triggers, c) for c in grouping.clusters_to_report(roster, tick, triggers)]
+        asked += [self._review(tick, *due) for due in reviews.clusters_to_review(roster, tick, busy_tasks)]
+        if not asked:
             return []
         hosted_ues, busy_tasks = roster.hosted_ues(), np.array(busy_tasks, dtype=np.int64)
-        return [
-            self._report(tick, coverage, triggers, cluster, hosted_ues, busy_tasks) for cluster in clusters
-        ]
+        return [self._observe(tick, coverage, cluster, hosted_ues, busy_tasks) for cluster in asked]
 
-    def _report(
-        self,
-        tick: Tick,
-        coverage: Coverage,
-        triggers: Triggers,
-        cluster: Cluster,
-        hosted_ues: Ints,
-        busy_tasks: Ints,
-    ) -> MigrationObservation:
-        roster, cells = self._roster, self._cells
+    def _report(self, tick: Tick, triggers: Triggers, cluster: Cluster) -> Cluster:
+        roster = self._roster
         leader = max(cluster.members, key=lambda ue: (triggers.level.item(ue), triggers.lead_db.item(ue)))
         level, target = triggers.level.item(leader), triggers.target.item(leader)
-        source, cell = roster.home.item(leader), coverage.cell.item(leader)
         if roster.asked_target.item(leader) != target:
             roster.log(tick.time_s, "trigger", cluster.id, f"UE {leader} {measurement.CAUSES[level]}")
         for ue in cluster.members:
             roster.asked_level[ue], roster.asked_target[ue] = level, target
             roster.retry_s[ue] = tick.time_s + self._settings.cycle_s
-        reachable = tick.heard[leader] & cells.peers[source]
-        offered = reachable.nonzero()[0].tolist()
-        reachable[source] = tick.heard[leader, source]
-        roster.engage(
-            cluster, Handshake("asked", source, leader, offered, tick.time_s + self._answer_within_s)
-        )
+        return self._ask(tick, cluster, leader, tick.heard[leader], "radio")
+
+    def _review(self, tick: Tick, cluster: Cluster, cause: Cause) -> Cluster:
+        return self._ask(tick, cluster, cluster.head, reviews.heard_by_all(tick, cluster), cause)
+
+    def _ask(self, tick: Tick, cluster: Cluster, leader: int, heard: Bools, cause: Cause) -> Cluster:
+        roster, due_s = self._roster, tick.time_s + self._answer_within_s
+        source = roster.home.item(leader)
+        offered = (heard & self._cells.peers[source]).nonzero()[0].tolist()
+        roster.engage(cluster, Handshake("asked", source, leader, offered, due_s, cause=cause))
+        for ue in cluster.members:
+            roster.considered_s[ue] = tick.time_s
+        return cluster
+
+    def _observe(
+        self, tick: Tick, coverage: Coverage, cluster: Cluster, hosted_ues: Ints, busy_tasks: Ints
+    ) -> MigrationObservation:
+        roster, cells, handshake = self._roster, self._cells, self._roster.handshakes[cluster.id]
+        source, leader = handshake.source, handshake.leader
+        cell, reachable = coverage.cell.item(leader), np.zeros(len(cells.names), np.bool_)
+        reachable[handshake.offered], reachable[source] = True, tick.heard[leader, source]
         position, velocity = tick.position.item(leader), tick.velocity.item(leader)
         return MigrationObservation(
             time_s=tick.time_s,
@@ -145,6 +151,7 @@ class ClusterProtocol:
             hosted_ues=hosted_ues,
             busy_tasks=busy_tasks,
             relay_delay_s=cells.relay_delay_s(cell),
+            cause=handshake.cause,
         )
 
     def decide(self, time_s: float, cluster: int, target: int | None) -> None:

@@ -33,6 +33,7 @@ Mechanism = Literal[
     "failure",
 ]
 Stage = Literal["idle", "asked", "decided", "gathering", "signalling", "commanded", "moving"]
+Cause = Literal["radio", "timer", "load"]
 RESERVING: tuple[Stage, ...] = ("gathering", "signalling", "commanded", "moving")
 
 
@@ -79,6 +80,7 @@ class Handshake(msgspec.Struct):
     covered: set[int] = msgspec.field(default_factory=set)
     """Members in the source's range at admission."""
     move: int = -1
+    cause: Cause = "radio"
 
 
 class Cluster(msgspec.Struct):
@@ -125,6 +127,12 @@ class Roster(msgspec.Struct):
     slots: int = 0
     next_cluster: int = 0
     next_move: int = 0
+    considered_s: Floats = msgspec.field(default_factory=lambda: np.zeros(0))
+    """When the agent was last asked about the UE, or its service last moved."""
+
+    def __post_init__(self) -> None:
+        if not len(self.considered_s):
+            self.considered_s = np.full(len(self.home), -np.inf)
 
     @classmethod
     def of_lone_ues(cls, home: Ints, cell_count: int) -> Self:
