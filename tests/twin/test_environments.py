@@ -4,12 +4,16 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
 
+from splitbed.control.api import MigrationDecision, MigrationObservation
 from splitbed.errors import InputError, RunError
 from splitbed.twin import envs
+from splitbed.twin.rich_views import RichMigrationView, RichOffloadView, RichPartitionView
 from splitbed.twin.run import simulate
+from splitbed.twin.views import MigrationView
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*render")
 
@@ -31,7 +35,7 @@ def play(env, policy, seed=1):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", ["Partition", "Offload", "Migration"])
+@pytest.mark.parametrize("name", ["Partition", "Offload", "Migration", "Joint"])
 def test_gymnasium_checker_passes(name, options):
     check_env(gymnasium.make(f"splitbed/{name}-v0", **options).unwrapped)
 
@@ -52,7 +56,6 @@ def test_pettingzoo_turn_checkers_pass(env_class, options):
     [
         (envs.PartitionEnv, lambda _: [2, 0, 0, 2, 1, 0], {"partition": "fixed:middle"}),
         (envs.OffloadEnv, lambda _: [0, 0], {"offload": "cloud"}),
-        (envs.MigrationEnv, lambda env: env.episodes.seen.distance_m.argmin(), {"migration": "nearest"}),
     ],
 )
 def test_an_episodes_return_is_the_cost_of_the_same_run(env_class, policy, agents, build, profile, drivers):
@@ -150,3 +153,174 @@ def test_a_scenario_may_be_a_dict_with_overrides(profile):
 def test_a_scenario_with_nothing_to_decide_is_refused(build, profile):
     with pytest.raises(InputError, match="no cluster triggers"):
         envs.MigrationEnv(build(duration_s=1), profile=profile).reset()
+
+
+ALL_WEIGHTS = {"miss_weight": 0.3, "server_energy_weight": 0.2, "migration_weight": 0.1}
+STANDING = {"position_m": (30, 0)}
+
+
+def driver(start_m, end_m=900):
+    return {"mobility": {"waypoints_m": [(start_m, 0), (end_m, 0)], "speed_mps": 20}}
+
+
+def nearest(env):
+    return env.unwrapped.episodes.seen.distance_m.argmin()
+
+
+def test_a_joint_episodes_return_is_the_cost_of_the_same_run(build, profile, drivers):
+    settings = {"ues": drivers, "cost": ALL_WEIGHTS, "workload": {"rate_hz": 2, "deadline_ms": 50}}
+    run = simulate(build("fixed:middle", "cloud", "nearest", seed=7, **settings), profile)
+    env, slots = envs.JointEnv(build(**settings), profile=profile), set()
+
+    def policy(env):
+        seen = env.episodes.seen
+        slots.add(int(env.episodes.view.encode(seen)[:3].argmax()))
+        return [2, 0, 0, 2, 1, 0, 0, 0, 0, nearest(env) if isinstance(seen, MigrationObservation) else 0]
+
+    rewards = play(env, policy, seed=7)[0]
+    assert slots == {0, 1, 2}
+    assert run.migrations.sent_bytes.sum() > 0
+    assert -2 * sum(rewards) == pytest.approx(run.summary.cost_per_task * len(run.tasks))
+
+
+def test_stable_baselines_accepts_the_joint_spaces(options):
+    from stable_baselines3.common.env_checker import check_env
+
+    check_env(envs.JointEnv(**options))
+
+
+def test_bystanders_leave_a_migrations_reward_as_it_is(build, profile, drivers):
+    def rewards(bystanders):
+        # They compute by themselves, so that they slow nobody down.
+        scenario = build(ues=drivers + bystanders)
+        return play(envs.MigrationEnv(scenario, profile=profile), lambda _: 0)[0]
+
+    alone = rewards([])
+    assert len(alone) > 3
+    assert max(alone) <= 0 > sum(alone)
+    assert rewards([{"count": 3, "position_m": (9_000, 0)}]) == pytest.approx(alone)
+
+
+def test_each_cost_of_a_ue_is_paid_once_from_the_first_decision_about_it(build, profile):
+    steps = []
+    scenario = build(ues=[driver(200), driver(20), STANDING], cost=ALL_WEIGHTS)
+    env = envs.MigrationEnv(scenario, profile=profile, reward=lambda step: steps.append(step) or step.reward)
+    rewards = play(env, nearest)[0]
+    assert [step.observation.members for step in steps] == [(0,), (1,)]
+    first, second = (step.costs for step in steps)
+    assert min(*first, *second) > 0
+    assert rewards == pytest.approx([-first[0], -second[0] - second[1]])
+
+
+def test_arrears_wait_until_their_ue_is_asked_about_again(build, profile):
+    steps = []
+    scenario = build(ues=[driver(240), driver(150), driver(60)], workload={"rate_hz": 10})
+    env = envs.MigrationEnv(scenario, profile=profile, reward=lambda step: steps.append(step) or step.reward)
+    play(env, lambda _: 0)
+    asked = [step.observation.members for step in steps]
+    at = next(n for n in range(len(steps) - 2) if len({*asked[n : n + 3]}) == 3 and n > asked.index((2,)))
+    (before,), (now,), (following,) = asked[at : at + 3]
+    assert asked[at - 1] == (following,)
+    assert steps[at + 1].costs[before] > 0
+    paid = steps[at + 1].costs[now] + steps[at].costs[following] + steps[at + 1].costs[following]
+    assert steps[at + 1].reward == pytest.approx(-paid)
+
+
+def test_the_node_that_decided_on_a_migration_pays_for_it(build, profile):
+    steps, returns = [], {"edge_0": 0.0, "edge_1": 0.0}
+    env = envs.MigrationAecEnv(
+        build(ues=[driver(200), driver(450, -300)]),
+        profile=profile,
+        reward=lambda step: steps.append(step) or step.reward,
+    )
+    env.reset(seed=1)
+    for name in env.agent_iter():
+        _, reward, _, truncated, _ = env.last()
+        returns[name] += reward
+        env.step(None if truncated else nearest(env))
+    assert [step.observation.source for step in steps] == [0, 1]
+    first, second = (step.costs for step in steps)
+    assert returns == pytest.approx({"edge_0": -first[0] - second[0], "edge_1": -second[1]})
+
+
+def queues(seen):
+    return np.minimum(seen.queued_tasks, 9).astype(np.float32)[:, None]
+
+
+def time_only(seen):
+    return np.array([seen.time_s], np.float32)
+
+
+def completions(step):
+    return step.sums.completed.sum()
+
+
+@pytest.mark.parametrize("name", envs.__all__)
+def test_every_environment_takes_its_features_and_reward_from_the_user(name, options):
+    observe, shape = (queues, (2, 1)) if name == "PartitionParallelEnv" else (time_only, (1,))
+    space = spaces.Box(0, 99, shape)
+    env = getattr(envs, name)(**options, observe=observe, observation_space=space, reward=completions)
+    env.reset(seed=1)
+    steps = sampled_steps(pickle.loads(pickle.dumps(env)), 1_000)
+    features, rewards = zip(*(step[:2] for step in steps), strict=True)
+    if name == "PartitionParallelEnv":
+        features, rewards = ([each["ue_1"] for each in values] for values in (features, rewards))
+        assert env.observation_space("ue_1") == spaces.Box(0, 99, (1,))
+    assert {each.shape for each in features} == {(1,)}
+    assert all(reward == round(reward) >= 0 for reward in rewards)
+    assert sum(rewards) > 0
+
+
+class StayOrFollow(MigrationView):
+    """Counts the questions of an episode."""
+
+    def __init__(self, scenario, profile):
+        self.observation_space, self.action_space = spaces.Discrete(99), spaces.Discrete(2)
+
+    def reset(self):
+        self.asked = 0
+
+    def encode(self, seen):
+        self.asked += 1
+        return self.asked
+
+    def decode(self, action, seen):
+        return MigrationDecision(seen.cell if action else None)
+
+
+def test_a_view_may_have_its_own_actions_and_a_memory(build, profile, drivers):
+    env = envs.MigrationEnv(build(ues=drivers), profile=profile, view=StayOrFollow)
+    assert len(play(env, lambda _: 1)[0]) < len(play(env, lambda _: 0)[0])
+    assert env.reset(seed=1)[0] == 1
+    assert env.step(0)[0] == 2
+    assert copy.deepcopy(env).step(0)[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"observe": queues}, "together with"),
+        ({"observation_space": spaces.Box(0, 1)}, "together with"),
+        ({"view": "rich"}, "view must be a class"),
+        ({"view": lambda scenario, profile: 3}, "lacks observation_space, action_space"),
+        ({"reward": 1.0}, "reward must be a function"),
+        ({"reward": lambda step: np.nan}, "one finite number"),
+        ({"reward": lambda step: step.costs}, "one finite number"),
+        ({"reward": lambda step: None}, "one finite number"),
+        ({"runtime": "cloud"}, "runtime must be one of"),
+        ({"runtime": "local"}, "describe the twin"),
+        ({"out": "runs"}, "writes no files"),
+    ],
+)
+def test_wrong_arguments_are_refused(arguments, message, options):
+    with pytest.raises(InputError, match=message):
+        play(envs.PartitionEnv(**options, **arguments), lambda _: [0] * 6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "view"),
+    [("Partition", RichPartitionView), ("Offload", RichOffloadView), ("Migration", RichMigrationView)],
+)
+def test_the_rich_views_pass_the_checker(name, view, options):
+    check_env(gymnasium.make(f"splitbed/{name}-v0", view=view, **options).unwrapped)

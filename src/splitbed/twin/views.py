@@ -29,16 +29,16 @@ from splitbed.world.radio import MIN_RATE_BPS, rate_bps
 Features = NDArray[np.float32]
 
 
-def _squashed(amounts: Any) -> Features:
+def squashed(amounts: Any) -> Features:
     """Maps 0, 1 and infinity to 0, 0.5 and 1."""
     return (1 - 1 / (1 + np.maximum(amounts, 0))).astype(np.float32)
 
 
-def _box(*shape: int) -> spaces.Box:
+def unit_box(*shape: int) -> spaces.Box:
     return spaces.Box(0.0, 1.0, shape, np.float32)
 
 
-def _local_s(profile: Profile) -> float:
+def whole_model_s(profile: Profile) -> float:
     """Core-seconds of the whole model: the unit in which views measure time."""
     return max(profile.device_work_s(profile.last), 1e-9)
 
@@ -52,14 +52,15 @@ class PartitionView:
     def __init__(self, scenario: Scenario, profile: Profile) -> None:
         self._radio, self._last = scenario.radio, profile.last_cuts
         self._input_bytes = np.array([max(each.cuts[0].bytes, 1) for each in profile.workloads])
-        self._local_s = np.array([_local_s(each) for each in profile.workloads])
+        self._local_s = np.array([whole_model_s(each) for each in profile.workloads])
         choices = [self._last.max() + 1, scenario.radio.channels, len(POWER_LEVELS)]
         self.ue_action_space = spaces.MultiDiscrete(choices)
-        self.ue_observation_space = _box(11)
+        self.ue_observation_space = unit_box(11)
         self.action_space = spaces.MultiDiscrete(choices * scenario.ue_count)
-        self.observation_space = _box(scenario.ue_count, 11)
+        self.observation_space = unit_box(scenario.ue_count, 11)
 
     def encode(self, seen: PartitionObservation) -> Features:
+        """This also takes the observation of several worlds, with a row for each."""
         radio = self._radio
         input_bytes, local_s = self._input_bytes[seen.workload], self._local_s[seen.workload] / seen.cpus
         alone_bps = np.maximum(rate_bps(radio, radio.max_power_w * seen.gain), MIN_RATE_BPS)
@@ -76,7 +77,7 @@ class PartitionView:
             seen.channel / radio.channels,
             seen.power_w / radio.max_power_w,
         ]
-        return _squashed(np.array(amounts).T)
+        return squashed(np.stack(amounts, axis=-1))
 
     def decode(self, action: Any, seen: PartitionObservation) -> PartitionDecision:
         cut, channel, level = np.reshape(action, (-1, 3)).T
@@ -96,11 +97,11 @@ class OffloadView:
         topology = Topology(scenario)
         self._places = max(len(topology.chain(edge.name)) for edge in scenario.edges)
         self.action_space = spaces.MultiDiscrete([profile.last_cuts.max() + 1, max(self._places - 1, 1)])
-        self.observation_space = _box(5 + 5 * self._places)
+        self.observation_space = unit_box(5 + 5 * self._places)
 
     def encode(self, seen: OffloadObservation) -> Features:
         profile = self._profile.workloads[seen.workload]
-        unit_s = _local_s(profile)
+        unit_s = whole_model_s(profile)
         size_bytes, work_s = profile.cuts[seen.first_cut].bytes, profile.work_s(seen.first_cut, profile.last)
         batch = [
             seen.first_cut / profile.last,
@@ -113,7 +114,7 @@ class OffloadView:
         nodes[: len(seen.chain), :3] = np.transpose([np.ones_like(seen.cpus), seen.cpus, seen.busy_tasks])
         nodes[1 : len(seen.chain), 3] = size_bytes * 8e-6 / seen.rate_mbps / unit_s
         nodes[1 : len(seen.chain), 4] = seen.delay_s / unit_s
-        return _squashed(np.concatenate([batch, nodes[: self._places].ravel()]))
+        return squashed(np.concatenate([batch, nodes[: self._places].ravel()]))
 
     def decode(self, action: Any, seen: OffloadObservation) -> OffloadDecision:
         cut, place = map(int, action)
@@ -129,9 +130,9 @@ class MigrationView:
         self._range_m = np.array([edge.range_m for edge in scenario.edges])
         self._sites_m = np.array([edge.position_m for edge in scenario.edges])
         self._even_share = scenario.ue_count / len(self._range_m)
-        self._unit_s = _local_s(profile)
+        self._unit_s = whole_model_s(profile)
         self.action_space = spaces.Discrete(len(self._range_m))
-        self.observation_space = _box(4 + 9 * len(self._range_m))
+        self.observation_space = unit_box(4 + 9 * len(self._range_m))
 
     def encode(self, seen: MigrationObservation) -> Features:
         cells = np.arange(len(self._range_m))
@@ -152,11 +153,15 @@ class MigrationView:
             seen.hosted_ues / self._even_share,
             seen.relay_delay_s / self._unit_s,
         ]
-        return _squashed(np.concatenate([cluster, np.transpose(by_cell).ravel()]))
+        return squashed(np.concatenate([cluster, np.transpose(by_cell).ravel()]))
 
     def decode(self, action: Any, seen: MigrationObservation) -> MigrationDecision:
         return MigrationDecision(int(action) if seen.reachable[int(action)] else None)
 
     def mask(self, seen: MigrationObservation) -> NDArray[np.int8]:
-        """The actions that differ in their effect: the reachable cells and the source."""
-        return (seen.reachable | (np.arange(len(seen.reachable)) == seen.source)).astype(np.int8)
+        return migration_mask(seen)
+
+
+def migration_mask(seen: MigrationObservation) -> NDArray[np.int8]:
+    """The actions that differ in their effect: the reachable cells and the source."""
+    return (seen.reachable | (np.arange(len(seen.reachable)) == seen.source)).astype(np.int8)

@@ -1,11 +1,12 @@
-"""The twin as Gymnasium and PettingZoo environments, one of each for every slot."""
+"""The twin and the live testbed as Gymnasium and PettingZoo environments."""
 
 import gymnasium
 
 from splitbed.twin.envs.multi import MigrationAecEnv, OffloadAecEnv, PartitionParallelEnv
-from splitbed.twin.envs.single import MigrationEnv, OffloadEnv, PartitionEnv
+from splitbed.twin.envs.single import JointEnv, MigrationEnv, OffloadEnv, PartitionEnv
 
 __all__ = [
+    "JointEnv",
     "MigrationAecEnv",
     "MigrationEnv",
     "OffloadAecEnv",
@@ -14,5 +15,9 @@ __all__ = [
     "PartitionParallelEnv",
 ]
 
-for _name in ("Partition", "Offload", "Migration"):
-    gymnasium.register(f"splitbed/{_name}-v0", f"splitbed.twin.envs.single:{_name}Env")
+for _name in ("Partition", "Offload", "Migration", "Joint"):
+    gymnasium.register(
+        f"splitbed/{_name}-v0",
+        f"splitbed.twin.envs.single:{_name}Env",
+        vector_entry_point=f"splitbed.twin.envs.vector:{_name}VectorEnv",
+    )

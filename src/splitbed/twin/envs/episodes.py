@@ -1,160 +1,131 @@
-"""Runs of a scenario that stop at each decision of one slot. Both libraries' environments wrap this."""
+"""Runs of a scenario that stop at each of the learner's decisions. Both libraries' environments wrap this."""
 
-from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitbed.control.api import Decision, Floats
 from splitbed.control.checks import BadDecision, checked
-from splitbed.control.cost import span_cost
 from splitbed.errors import InputError, RunError
-from splitbed.profiles import scenario_profile, with_kinds
-from splitbed.scenario.load import Source, load_scenario
-from splitbed.scenario.model import Scenario, Slot
-from splitbed.scenario.traces import load_traces
-from splitbed.twin.outcomes import take_tasks
-from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
-from splitbed.twin.simulator import Twin
-from splitbed.twin.views import Features, MigrationView, OffloadView, PartitionView
-from splitbed.world.profile import Profile
+from splitbed.twin.envs.rewards import Arrears, Transition, rewarded
+from splitbed.twin.envs.runs import Run, TwinRun, latency_info
+from splitbed.twin.envs.setting import VIEWS, Setting
 
-_VIEWS = {"partition": PartitionView, "offload": OffloadView, "migration": MigrationView}
-# Never asked. They spare loading the scenario's own agent for the slot, which may not be trained yet.
-_STAND_INS = {"partition": "local", "offload": "cloud", "migration": "never"}
+NO_EPISODE = "no episode is under way; call reset first"
 _WHY_NO_DECISION = {
     "partition": "the partition agent is cut off throughout; remove that fault",
     "offload": "no task reaches an edge node; choose a partition agent that offloads, such as `edge`",
-    "migration": "no cluster triggers; let UEs move between two cells or more",
+    "migration": "no cluster triggers; let UEs move between two cells or more, or set clustering.timer_s",
+    "joint": "the agents are cut off throughout; remove that fault",
 }
 _MOST_EMPTY_EPISODES = 20
 
 
 class Step(NamedTuple):
-    features: Features
+    features: Any
     reward: float
-    """The cost since the last decision, as a mean over the UEs, negated."""
     terminated: bool
     truncated: bool
     info: dict[str, Any]
     ue_costs: Floats
+    cell_rewards: Floats | None
+    """For migrations: `reward`, divided among the cells whose nodes earned it."""
 
 
-class _Running:
-    """A twin, stopped at a decision of one slot."""
+def draw_seed(seed: int | None, rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63)) if seed is None else seed
 
-    def __init__(self, twin: Twin, slot: Slot) -> None:
-        self.twin = twin
-        self._play: Generator[Any, Any, None] = twin.play(slot)
 
-    def advance(self, decision: Decision | None) -> Any:
-        """Run to the next decision, and return its observation. None if the run ends first."""
-        try:
-            seen = self._play.send(decision)
-            while seen is None:
-                seen = next(self._play)
-        except StopIteration:
-            return None
-        return seen
+def first_features(view: Any, seen: Any) -> Any:
+    if hasattr(view, "reset"):
+        view.reset()
+    return view.encode(seen)
 
 
 class Episodes:
-    """The other slots are decided by the scenario's agents.
+    """A copy holds the episode's seed and decisions instead of its twin, and replays them at its first step.
 
-    A copy holds the episode's seed and decisions instead of its twin, and replays them at its first step.
-
-    Args:
-        scenario: A file, a built-in name, a dict or a loaded scenario.
-        overrides: Changes to it, by dotted key.
-        profile: Default: that of the scenario's workload.
+    A live run cannot be replayed, so its copy is between episodes.
     """
 
-    def __init__(
-        self,
-        slot: Slot,
-        scenario: Source = "demo",
-        overrides: Mapping[str, Any] = {},
-        profile: Profile | None = None,
-        overheads: Overheads = DEFAULT_OVERHEADS,
-    ) -> None:
-        if overrides or not isinstance(scenario, Scenario):
-            scenario = load_scenario(scenario, overrides)
-        scenario = scenario if profile else with_kinds(scenario)
-        agents = scenario.agents.model_copy(update={slot: _STAND_INS[slot]})
-        self.scenario = scenario.model_copy(update={"agents": agents})
-        self.profile = profile or scenario_profile(scenario)
-        self.view: Any = _VIEWS[slot](scenario, self.profile)
-        self._slot, self._overheads, self._traces = slot, overheads, load_traces(scenario)
-        self._is_backlog = set(scenario.of_each_ue("arrivals")) == {"backlog"}
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.scenario, self.profile = setting, setting.scenario, setting.profile
+        self.view = setting.make_view()
         self.seen: Any = None
         """The observation that waits for a decision. None between episodes."""
-        self._running: _Running | None = None
+        self._run: Run | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_running": None}
+        return vars(self) | {"_run": None, "seen": self.seen if self.setting.runtime == "twin" else None}
 
-    def reset(self, seed: int | None, rng: np.random.Generator) -> Features:
+    def reset(self, seed: int | None, rng: np.random.Generator) -> Any:
         """With a seed, the episode is the one that `splitbed run --seed` gives, if that needs a decision."""
-        self.seen = None
-        for _ in range(_MOST_EMPTY_EPISODES):
-            self._seed, seed = int(rng.integers(2**63)) if seed is None else seed, None
+        kind, scenario = self.setting.kind, self.scenario
+        for _ in range(_MOST_EMPTY_EPISODES if self.setting.runtime == "twin" else 1):
+            self.close()
+            self._seed, seed = draw_seed(seed, rng), None
             self._decisions: list[Decision] = []
-            self._running = self._start()
-            self._before = self._running.twin.engine.sums()
-            self.seen = self._running.advance(None)
+            self._run = self._start()
+            self.seen = self._run.advance(None)
             if self.seen is not None:
-                return self.view.encode(self.seen)
-        raise InputError(
-            f"{self.scenario.name} needs no {self._slot} decision: {_WHY_NO_DECISION[self._slot]}"
-        )
+                self._arrears = Arrears(scenario.ue_count, len(scenario.edges))
+                if kind == "migration":
+                    self._run.spent()
+                return first_features(self.view, self.seen)
+        self.close()
+        raise InputError(f"{scenario.name} needs no {kind} decision: {_WHY_NO_DECISION[kind]}")
 
     def step(self, action: Any) -> Step:
-        if self.seen is None:
-            raise RuntimeError("no episode is under way; call reset first")
-        running = self._running = self._running or self._replay()
-        scenario, engine = self.scenario, running.twin.engine
-        decision = checked(self.seen, self.view.decode(action, self.seen), scenario, self.profile)
+        if (seen := self.seen) is None:
+            raise RuntimeError(NO_EPISODE)
+        setting = self.setting
+        run = self._run = self._run or self._replay()
+        decision = checked(seen, self.view.decode(action, seen), self.scenario, self.profile)
         self._decisions.append(decision)
-        if going := (seen := running.advance(decision)) is not None:
-            self.seen = seen
-        terminated = self._is_backlog and bool(engine.exhausted()[0])
-        sums = engine.sums()
-        gains, self._before = sums.since(self._before), sums
-        costs = span_cost(scenario, gains)[0]
-        info = {name: amounts.sum().item() for name, amounts in gains._asdict().items()}
-        features = self.view.encode(self.seen)
-        if terminated or not going:
-            self.seen = None
-            info |= _latencies(running.twin)
-        return Step(features, -float(costs.mean()), terminated, not (going or terminated), info, costs)
+        latest = run.advance(decision)
+        terminated = setting.is_backlog and run.is_exhausted()
+        self.seen = following = None if terminated else latest
+        costs, sums, info = run.spent()
+        if following is None:
+            info |= latency_info(run.latencies_s())
+            self.close()
+        by_cell = -self._arrears.settle(seen, costs, following) if setting.kind == "migration" else None
+        reward = float(-costs.mean() if by_cell is None else by_cell.sum())
+        if setting.reward:
+            own = rewarded(setting.reward, Transition(seen, decision, following, costs, sums, reward))
+            if by_cell is not None:
+                by_cell[seen.source] += own - reward
+            reward = own
+        features = self.view.encode(seen if latest is None else latest)
+        return Step(features, reward, terminated, following is None and not terminated, info, costs, by_cell)
 
-    def _start(self) -> _Running:
-        scenario = self.scenario.model_copy(update={"seed": self._seed})
-        return _Running(
-            Twin(scenario, self.profile, overheads=self._overheads, traces=self._traces), self._slot
-        )
+    def close(self) -> None:
+        run, self._run, self.seen = self._run, None, None
+        if run:
+            run.close()
 
-    def _replay(self) -> _Running:
-        running = self._start()
-        seen = running.advance(None)
+    def _start(self) -> Run:
+        setting = self.setting
+        if setting.runtime == "twin":
+            return TwinRun(setting, self._seed)
+        return setting.live("LiveRun")(setting, self._seed)
+
+    def _replay(self) -> Run:
+        run = self._start()
+        seen = run.advance(None)
         try:
             for decision in self._decisions:
                 # The kernel checks no index, and a replay that has strayed may be asking something else.
-                seen = seen and running.advance(checked(seen, decision, self.scenario, self.profile))
+                seen = seen and run.advance(checked(seen, decision, self.scenario, self.profile))
         except BadDecision:
             seen = None
-        if seen is None or not np.array_equal(self.view.encode(seen), self.view.encode(self.seen)):
+        # The user's view may have a memory, which another look would change.
+        view = VIEWS[self.setting.kind](self.scenario, self.profile)
+        if seen is None or not np.array_equal(view.encode(seen), view.encode(self.seen)):
             raise RunError(
                 "this copy of an environment cannot go on as the original would, since another slot's agent "
                 "decides differently under one seed; let it draw from self.context.rng, or call reset"
             )
-        return running
-
-
-def _latencies(twin: Twin) -> dict[str, float]:
-    latency_s = take_tasks(twin).latency_s
-    latency_ms = 1e3 * latency_s[~np.isnan(latency_s)]
-    if not len(latency_ms):
-        return {}
-    p50, p95 = np.percentile(latency_ms, [50, 95]).tolist()
-    return {"latency_mean_ms": float(latency_ms.mean()), "latency_p50_ms": p50, "latency_p95_ms": p95}
+        if self._decisions or self.setting.kind == "migration":
+            run.spent()
+        return run

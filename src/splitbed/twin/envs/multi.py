@@ -1,17 +1,22 @@
-"""PettingZoo environments. All agents get the same reward, since one's choice falls on the others too."""
+"""PettingZoo environments, which take the arguments of `Setting`.
+
+Partition and offload agents share one reward, since one's choice falls on the others too.
+"""
 
 from abc import abstractmethod
 from copy import deepcopy
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Space, spaces
 from pettingzoo import AECEnv, ParallelEnv
 
+from splitbed.errors import InputError
 from splitbed.scenario.load import Source
 from splitbed.scenario.model import Slot
 from splitbed.twin.envs.episodes import Episodes
-from splitbed.twin.views import Features
+from splitbed.twin.envs.setting import Setting
+from splitbed.twin.views import Features, migration_mask
 
 
 class _Team:
@@ -33,11 +38,26 @@ class _Team:
     def action_space(self, agent: str) -> Space[Any]:
         return self.action_spaces[agent]
 
+    def close(self) -> None:
+        self.episodes.close()
+
     def _begin(self, seed: int | None) -> None:
         if seed is not None:
             self._rng = np.random.default_rng(seed)
         self.agents = list(self.possible_agents)
         self._features = self.episodes.reset(seed, self._rng)
+
+
+def _part_of_a_ue(space: Space[Any], count: int, name: str) -> Space[Any]:
+    """The UEs' parts, one after another, make the view's space."""
+    if isinstance(space, spaces.Box) and len(space.shape) > 1 and space.shape[0] == count:
+        kind: Any = space.dtype
+        return spaces.Box(space.low.min(axis=0), space.high.max(axis=0), dtype=kind)
+    if name == "action_space" and isinstance(space, spaces.MultiDiscrete) and space.nvec.size % count == 0:
+        return spaces.MultiDiscrete(space.nvec.reshape(count, -1).max(axis=0))
+    raise InputError(
+        f"each UE is an agent, so {name} must have a row for each of the {count}, not be {space}"
+    )
 
 
 class PartitionParallelEnv(_Team, ParallelEnv):
@@ -46,9 +66,13 @@ class PartitionParallelEnv(_Team, ParallelEnv):
     metadata = {"name": "splitbed_partition_v0", "render_modes": []}  # noqa: RUF012
 
     def __init__(self, scenario: Source = "demo", render_mode: None = None, **options: Any) -> None:
-        episodes = Episodes("partition", scenario, **options)
+        episodes = Episodes(Setting("partition", scenario, **options))
         names = [f"ue_{ue}" for ue in range(episodes.scenario.ue_count)]
-        self._form(episodes, names, episodes.view.ue_observation_space, episodes.view.ue_action_space)
+        observations, actions = (
+            _part_of_a_ue(getattr(episodes.view, name), len(names), name)
+            for name in ("observation_space", "action_space")
+        )
+        self._form(episodes, names, observations, actions)
         self.state_space = episodes.view.observation_space
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -79,7 +103,7 @@ class _EdgeTurns(_Team, AECEnv):
     slot: ClassVar[Slot]
 
     def __init__(self, scenario: Source = "demo", render_mode: None = None, **options: Any) -> None:
-        episodes = Episodes(self.slot, scenario, **options)
+        episodes = Episodes(Setting(self.slot, scenario, **options))
         # PettingZoo names agents as KIND_NUMBER. The number is the cell's.
         names = [f"edge_{cell}" for cell in range(len(episodes.scenario.edges))]
         self._form(episodes, names, episodes.view.observation_space, episodes.view.action_space)
@@ -107,7 +131,10 @@ class _EdgeTurns(_Team, AECEnv):
         step = self.episodes.step(action)
         self._features = step.features
         self._cumulative_rewards[self.agent_selection] = 0.0
-        self.rewards = dict.fromkeys(self.agents, step.reward)
+        rewards = (
+            [step.reward] * len(self.agents) if step.cell_rewards is None else step.cell_rewards.tolist()
+        )
+        self.rewards = dict(zip(self.agents, rewards, strict=True))
         self.terminations = dict.fromkeys(self.agents, step.terminated)
         self.truncations = dict.fromkeys(self.agents, step.truncated)
         self.infos = {name: dict(step.info) for name in self.agents}
@@ -130,7 +157,10 @@ class OffloadAecEnv(_EdgeTurns):
 
 
 class MigrationAecEnv(_EdgeTurns):
-    """The node that holds a triggered cluster's service acts. Its info has an `action_mask`."""
+    """The node that holds a triggered cluster's service acts, and alone pays for what it decided.
+
+    Its info has an `action_mask`.
+    """
 
     metadata = {"name": "splitbed_migration_v0", "render_modes": []}  # noqa: RUF012
     slot = "migration"
@@ -140,4 +170,5 @@ class MigrationAecEnv(_EdgeTurns):
 
     def _pass_turn(self) -> None:
         super()._pass_turn()
-        self.infos[self.agent_selection]["action_mask"] = self.episodes.view.mask(self.episodes.seen)
+        mask = getattr(self.episodes.view, "mask", migration_mask)
+        self.infos[self.agent_selection]["action_mask"] = mask(self.episodes.seen)

@@ -1,0 +1,104 @@
+"""What an episode needs of a run, and the twin's way to give it."""
+
+from collections.abc import Generator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from splitbed.control.api import Decision, Floats, Observation
+from splitbed.control.cost import migration_cost, span_cost
+from splitbed.scenario.model import Slot
+from splitbed.twin.envs.setting import Setting
+from splitbed.twin.outcomes import take_tasks
+from splitbed.twin.simulator import Twin
+from splitbed.twin.worlds import Sums
+
+
+class Spent(NamedTuple):
+    costs: Floats
+    """Of each UE."""
+    sums: Sums | None
+    info: dict[str, Any]
+
+
+class Run(Protocol):
+    """A run that stops at the learner's decisions."""
+
+    def advance(self, decision: Decision | None) -> Any:
+        """Answer, and return the next observation. None if the run ends first."""
+
+    def spent(self) -> Spent:
+        """Since the last call, or the run's start."""
+
+    def is_exhausted(self) -> bool:
+        """Whether all tasks have ended and no more will come."""
+
+    def latencies_s(self) -> Floats:
+        """Of the tasks, with NaN for one that failed. Call once, when the episode has ended."""
+
+    def close(self) -> None: ...
+
+
+class _JointTwin(Twin):
+    def play(self, own: Slot | None = None) -> Generator[Observation | None, Any, None]:
+        """As if every slot were `own`."""
+        questions, decision = self._questions(), None
+        while True:
+            try:
+                question = questions.send(decision)
+            except StopIteration:
+                return
+            if question is None:
+                decision = None
+            elif self.deciders.absence(question[0]):
+                decision = self.deciders.decide(*question)
+            else:
+                decision = yield question[1]
+
+
+class TwinRun:
+    def __init__(self, setting: Setting, seed: int) -> None:
+        self._scenario = setting.seeded(seed)
+        twin_class = _JointTwin if setting.kind == "joint" else Twin
+        self.twin = twin_class(self._scenario, setting.profile, {}, setting.overheads, setting.traces)
+        self._play: Generator[Any, Any, None] = self.twin.play(setting.slots[0])
+        self._before = self.twin.engine.sums()
+        self._paid_migrations = 0
+
+    def advance(self, decision: Decision | None) -> Any:
+        try:
+            seen = self._play.send(decision)
+            while seen is None:
+                seen = next(self._play)
+        except StopIteration:
+            return None
+        return seen
+
+    def spent(self) -> Spent:
+        sums = self.twin.engine.sums()
+        gains, self._before = Sums._make(each[0] for each in sums.since(self._before)), sums
+        costs = span_cost(self._scenario, gains)
+        for record in self.twin.ended_migrations[self._paid_migrations :]:
+            ues = [int(ue) for ue in record.ues.split()]
+            costs[ues] += migration_cost(self._scenario, record.sent_bytes) / max(len(ues), 1)
+            self._paid_migrations += 1
+        return Spent(
+            costs, gains, dict(zip(Sums._fields, (sum(each.tolist()) for each in gains), strict=True))
+        )
+
+    def is_exhausted(self) -> bool:
+        return bool(self.twin.engine.exhausted()[0])
+
+    def latencies_s(self) -> Floats:
+        return take_tasks(self.twin).latency_s
+
+    def close(self) -> None:
+        self._play.close()
+
+
+def latency_info(latency_s: Floats) -> dict[str, float]:
+    latency_ms = 1e3 * latency_s[~np.isnan(latency_s)]
+    if not len(latency_ms):
+        return {}
+    p50, p95 = np.percentile(latency_ms, [50, 95]).tolist()
+    return {"latency_mean_ms": float(latency_ms.mean()), "latency_p50_ms": p50, "latency_p95_ms": p95}
