@@ -218,12 +218,15 @@ def test_arrears_wait_until_their_ue_is_asked_about_again(build, profile):
     env = envs.MigrationEnv(scenario, profile=profile, reward=lambda step: steps.append(step) or step.reward)
     play(env, lambda _: 0)
     asked = [step.observation.members for step in steps]
-    at = next(n for n in range(len(steps) - 2) if len({*asked[n : n + 3]}) == 3 and n > asked.index((2,)))
-    (before,), (now,), (following,) = asked[at : at + 3]
-    assert asked[at - 1] == (following,)
-    assert steps[at + 1].costs[before] > 0
-    paid = steps[at + 1].costs[now] + steps[at].costs[following] + steps[at + 1].costs[following]
-    assert steps[at + 1].reward == pytest.approx(-paid)
+    assert set(asked) == {(0,), (1,), (2,)}
+    waited = 0
+    for at in range(asked.index((2,)), len(steps) - 1):
+        (now,), (following,) = asked[at : at + 2]
+        since = max(n for n in range(at + 1) if asked[n] == (following,)) + 1
+        arrears = sum(step.costs[following] for step in steps[since : at + 1])
+        assert steps[at].reward == pytest.approx(-steps[at].costs[now] - arrears)
+        waited += arrears > steps[at].costs[following]
+    assert waited
 
 
 def test_the_node_that_decided_on_a_migration_pays_for_it(build, profile):
