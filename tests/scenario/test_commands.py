@@ -8,7 +8,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from splitbed.cli.scenario import commands
-from splitbed.scenario.load import dump_scenario, examples, load_scenario
+from splitbed.scenario.load import benchmarks, dump_scenario, examples, load_scenario
 
 SCHEMA = Path(__file__).parents[2] / "docs" / "scenario.schema.json"
 
@@ -47,7 +47,7 @@ def test_validate_takes_the_options_that_change_a_scenario(scenario_file, proble
 
 
 def test_examples_are_listed_and_copied_with_their_files(tmp_path):
-    assert [line.split()[0] for line in run("examples").splitlines()] == list(examples())
+    assert [line.split()[0] for line in run("examples").splitlines()] == [*examples(), *benchmarks()]
     run("examples", "lte-trace", "--to", tmp_path)
     trace = load_scenario(tmp_path / "lte-trace.yaml").links[0].trace
     assert trace.parent == tmp_path and trace.is_file() and (tmp_path / SCHEMA.name).is_file()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from splitbed.errors import InputError
 from splitbed.scenario.keys import suggest
-from splitbed.scenario.load import examples, load_scenario, map_paths
+from splitbed.scenario.load import benchmarks, examples, load_scenario, map_paths
 from splitbed.scenario.model import ScenarioFile
 
 SCHEMA_FILE = "scenario.schema.json"
@@ -18,20 +18,23 @@ def schema_text() -> str:
 
 def describe_examples() -> dict[str, str]:
     """The first sentence of the comment on each one's first line."""
-    first_lines = {name: path.read_text("utf-8").partition("\n")[0] for name, path in examples().items()}
+    files = examples() | benchmarks()
+    first_lines = {name: path.read_text("utf-8").partition("\n")[0] for name, path in files.items()}
     return {name: line.partition("#")[2].partition(". ")[0].strip(" .") for name, line in first_lines.items()}
 
 
 def copy_example(name: str, folder: Path) -> list[Path]:
     """Write an example, the files that it names, and the schema for editors. Returns their paths."""
-    source = examples().get(name.lower())
+    files = examples() | benchmarks()
+    source = files.get(name.lower())
     if source is None:
-        raise InputError(f"no built-in scenario {name!r}; {suggest(name, examples())}")
+        raise InputError(f"no built-in scenario {name!r}; {suggest(name, files)}")
     heading = f"# yaml-language-server: $schema={SCHEMA_FILE}\n".encode()
     contents = {folder / source.name: heading + source.read_bytes()}
 
     def take(path: Path) -> Path:
-        contents[folder / path.relative_to(source.parent.resolve())] = path.read_bytes()
+        if path.is_relative_to(home := source.parent.resolve()):
+            contents[folder / path.relative_to(home)] = path.read_bytes()
         return path
 
     map_paths(load_scenario(source), take)

@@ -29,6 +29,7 @@ from splitbed.scenario.validate import salvage
 __all__ = [
     "Draft",
     "Source",
+    "benchmarks",
     "check_fault",
     "draft_scenario",
     "dump_scenario",
@@ -58,7 +59,16 @@ class Draft:
 
 def examples() -> dict[str, Path]:
     """The built-in scenarios, by name."""
-    return {path.stem: path for path in sorted((Path(__file__).parent / "examples").glob("*.yaml"))}
+    return _files_in("examples")
+
+
+def benchmarks() -> dict[str, Path]:
+    """The scenarios of `splitbed bench`, by name. They never change: a new version gets a new name."""
+    return _files_in("benchmark")
+
+
+def _files_in(folder: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((Path(__file__).parent / folder).glob("*.yaml"))}
 
 
 def load_scenario(source: Source, overrides: Mapping[str, Any] = {}) -> Scenario:
@@ -125,7 +135,7 @@ def _document(source: Source) -> Document:
 
 
 def _find(source: str | Path) -> Path:
-    path, built_in = Path(source), examples()
+    path, built_in = Path(source), examples() | benchmarks()
     try:
         path = path.expanduser()
         if path.exists() and not path.is_dir():
