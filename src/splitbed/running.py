@@ -42,7 +42,7 @@ def run(
     Args:
         scenario: A built-in name, a file, a dict with a file's keys, or a `Scenario`.
         runtime: local, docker, k8s or twin.
-        agents: By slot, a name or `file.py:Class`. The twin also takes a class.
+        agents: By slot, or for `all` three, a name or `file.py:Class`. The twin also takes a class.
         overrides: Values by dotted key, as in `{"workload.rate_hz": 2}`.
         seed: Replaces the scenario's.
         duration_s: Replaces the scenario's.
@@ -76,7 +76,9 @@ def run(
     else:
         from splitbed.twin.run import simulate
 
-        ended = simulate(prepared.scenario, prepared.profile, overheads, prepared.make_agents())
+        ended = simulate(
+            prepared.scenario, prepared.profile, overheads, prepared.agent_classes, decisions=True
+        )
     if runtime == "twin" and ended.summary.interrupted:
         raise KeyboardInterrupt(f"the results so far are in {ended.path}")
     _warn(ended, stacklevel=3)

@@ -2,7 +2,6 @@
 
 import pkgutil
 from collections import defaultdict
-from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
@@ -10,10 +9,9 @@ from virtual import redis
 from virtual.machine import Machine, Process
 from virtual.system import VirtualSystem
 
-from splitbed.results.loading import Run
+from splitbed.results.loading import run_in_memory
 from splitbed.results.provenance import this_run
 from splitbed.results.records import Record
-from splitbed.results.tables import TABLES, to_table
 from splitbed.runtimes.driver.client import Unreachable
 from splitbed.runtimes.driver.collector import Collector
 from splitbed.runtimes.driver.supervisor import Host, Supervisor
@@ -150,6 +148,5 @@ class VirtualTestbed(Host):
             by_kind[type(record)].append(record)
         collector = Collector(SimpleNamespace(add=lambda _: None))
         collector.collect(SimpleNamespace(records=lambda cursor: (cursor, next(batches))))
-        tables = {name: to_table(kind, by_kind[kind]) for kind, name in TABLES.items()}
         totals = collector.totals(self.status, None)
-        return Run(Path(), this_run("virtual"), self.scenario, self.profile, totals, **tables)
+        return run_in_memory(this_run("virtual"), self.scenario, self.profile, totals, by_kind)

@@ -10,32 +10,50 @@ import numpy as np
 
 from splitbed.agents.registry import BUILT_IN, installed
 from splitbed.control.api import Agent, Context
+from splitbed.control.sharing import EXTERNAL
 from splitbed.errors import InputError
 from splitbed.plugins.loading import FILE_SPEC, describe_failure, from_file
+from splitbed.plugins.own_folder import OwnFolder
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.world.profile import Profile
 
 AnyAgent = Agent[Any, Any]
+Spec = str | type[AnyAgent]
 
 # Keeps agents' random streams apart from those of arrivals and motion, which start from the same seed.
 _AGENT_STREAM = 0xA6E27
 
 
-def make_agent(slot: Slot, spec: str | type[AnyAgent], scenario: Scenario, profile: Profile) -> AnyAgent:
+def make_agent(slot: Slot, spec: Spec, scenario: Scenario, profile: Profile) -> AnyAgent:
     """Make the agent that `spec` names: NAME, NAME:ARGUMENT, file.py:Class[:ARGUMENT] or a class.
 
     NAME is a built-in agent or an entry point. Raises `InputError` if it cannot serve this slot and scenario.
     """
     agent_class, argument = find_agent(spec, slot)
-    if len(scenario.workloads) > 1 and not agent_class.handles_several_workloads:
+    return start_agent(agent_class, new_context(slot, scenario, profile, argument), slot, spec)
+
+
+def new_context(
+    slot: Slot,
+    scenario: Scenario,
+    profile: Profile,
+    argument: str | None = None,
+    folder: OwnFolder | None = None,
+) -> Context:
+    rng = np.random.default_rng([scenario.seed, _AGENT_STREAM, SLOTS.index(slot)])
+    return Context(scenario, profile, rng, argument, folder or OwnFolder())
+
+
+def start_agent(agent_class: type[AnyAgent], context: Context, slot: Slot, spec: Spec) -> AnyAgent:
+    workloads = context.scenario.workloads
+    if len(workloads) > 1 and not agent_class.handles_several_workloads:
         raise InputError(
             f"{slot} agent {_shown(spec)} is written for one workload, and this scenario has "
-            f"{', '.join(scenario.workloads)}. Let it go by each observation's workload, and set "
+            f"{', '.join(workloads)}. Let it go by each observation's workload, and set "
             "`handles_several_workloads = True` in its class"
         )
-    rng = np.random.default_rng([scenario.seed, _AGENT_STREAM, SLOTS.index(slot)])
     try:
-        return agent_class(Context(scenario, profile, rng, argument))
+        return agent_class(context)
     except InputError as error:
         raise InputError(
             *(f"{slot} agent {_shown(spec)}: {problem}" for problem in error.problems)
@@ -44,8 +62,9 @@ def make_agent(slot: Slot, spec: str | type[AnyAgent], scenario: Scenario, profi
         raise InputError(f"{slot} agent {_shown(spec)} failed to start: {describe_failure(error)}") from error
 
 
-def find_agent(spec: str | type[AnyAgent], slot: Slot | None = None) -> tuple[type[AnyAgent], str | None]:
-    """The class that `spec` names, and its argument. With a slot, an agent of another slot is refused."""
+def find_agent(spec: Spec, *slots: Slot) -> tuple[type[AnyAgent], str | None]:
+    """The class that `spec` names, and its argument. One that cannot serve all these slots is refused."""
+    slot = slots[0] if slots else None
     if not isinstance(spec, str):
         found, argument = spec, None
     elif match := FILE_SPEC.fullmatch(spec.strip()):
@@ -59,7 +78,7 @@ def find_agent(spec: str | type[AnyAgent], slot: Slot | None = None) -> tuple[ty
             f"{_shown(spec)} is not an agent: subclass splitbed.PartitionAgent, OffloadAgent or "
             "MigrationAgent and define decide(); `splitbed agent new` writes an example"
         )
-    if slot is not None and slot not in found.slots():
+    if slot := next((each for each in slots if each not in found.slots()), None):
         raise InputError(
             f"{_shown(spec)} is for the {' or '.join(found.slots())} slot, not {slot}; {_choices(slot)}"
         )
@@ -85,6 +104,11 @@ def _choices(slot: Slot | None) -> str:
 
 
 def _from_name(name: str, argument: str, slot: Slot | None) -> Any:
+    if name == EXTERNAL:
+        raise InputError(
+            f"`{EXTERNAL}` is no agent. It stands for the program that steps an environment on a live "
+            "runtime, and cannot be used in the twin or with `splitbed run`"
+        )
     if entry := BUILT_IN.get(name.lower()):
         if argument and entry.argument is None:
             raise InputError(f"agent {name!r} takes no argument; remove ':{argument}'")

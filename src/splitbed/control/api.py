@@ -8,13 +8,16 @@ scenario seconds. Cells are numbered as `Scenario.edges`, cuts as `Profile.cuts`
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from splitbed.control.metrics import Metrics
 from splitbed.control.network_state import NetworkState, Routes
 from splitbed.control.reach import Reach
+from splitbed.plugins.own_folder import OwnFolder
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
@@ -33,6 +36,18 @@ class Context:
     rng: np.random.Generator
     argument: str | None = None
     """What followed the agent's name, as in `fixed:layer2` or `poadq:my.safetensors`."""
+    own_folder: OwnFolder = field(default_factory=OwnFolder, repr=False, compare=False)
+    metrics: Metrics = field(default_factory=Metrics, repr=False, compare=False)
+    """With `own_folder`, for whoever runs the agent. The agent uses `folder` and `log`."""
+
+    @property
+    def folder(self) -> Path:
+        """Its files reach the run folder as agents/SLOT/, and outlast a restart of the agent."""
+        return self.own_folder.path
+
+    def log(self, name: str, value: float) -> None:
+        """Note a number, for metrics.csv, summary.json, `compare` and Prometheus."""
+        self.metrics.log(name, value)
 
     @cached_property
     def mix(self) -> Mix:

@@ -1,7 +1,7 @@
 """When the safe default decides in an agent's place, and whom each decision is credited to."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from splitbed.control.api import Observation
 from splitbed.control.checks import BadDecision, checked, safe_default
 from splitbed.control.disruptions import Disruptions
+from splitbed.control.sharing import Slots, sharing, specs_of
 from splitbed.control.stretches import Stretch
 from splitbed.scenario.model import SLOTS, Scenario, Slot
 from splitbed.world.profile import Profile
@@ -64,18 +65,27 @@ def consult(
         return Failure("raised", describe(error))
 
 
-def is_excused(slot: Slot, failure: Failure, disruptions: Disruptions) -> bool:
+def is_excused(unit: str, failure: Failure, disruptions: Disruptions) -> bool:
     """Whether an injected fault, and not the agent or the host, is why there was no answer."""
-    return failure.cause in ("late", "absent") and disruptions.excuse(f"agent-{slot}", "controller", "redis")
+    return failure.cause in ("late", "absent") and disruptions.excuse(unit, "controller", "redis")
+
+
+def _stretch(slot: Slot, slots: Slots, spec: str, from_s: float) -> Stretch:
+    return Stretch(slot=slot, spec=spec, from_s=from_s, shared=slots if len(slots) > 1 else ())
 
 
 class Decisions:
     """Keeps the books of the three slots in `stretches`, which a restarted controller passes in again."""
 
-    def __init__(self, scenario: Scenario, profile: Profile, stretches: list[Stretch]) -> None:
+    def __init__(
+        self, scenario: Scenario, profile: Profile, stretches: list[Stretch], objects: Iterable[Slots] = ()
+    ) -> None:
+        """`objects` has the slots of each agent object, if they are not as the scenario says."""
         self._scenario, self._profile, self._stretches = scenario, profile, stretches
         if not stretches:
-            stretches += [Stretch(slot=slot, spec=getattr(scenario.agents, slot)) for slot in SLOTS]
+            specs = specs_of(scenario)
+            made_for = {slot: slots for slots in objects or sharing(specs) for slot in slots}
+            stretches += [_stretch(slot, made_for[slot], specs[slot], 0.0) for slot in SLOTS]
         self.current = {stretch.slot: stretch for stretch in stretches}
         self._times_s = {slot: array("f") for slot in SLOTS}
 
@@ -88,7 +98,7 @@ class Decisions:
     def count(self, stretch: Stretch, outcome: object, took_real_s: float, disruptions: Disruptions) -> None:
         """`stretch` is the one that was current when the question was put."""
         if isinstance(outcome, Failure):
-            stretch.count_fallback(str(outcome), is_excused(stretch.slot, outcome, disruptions))
+            stretch.count_fallback(str(outcome), is_excused(stretch.unit, outcome, disruptions))
         else:
             stretch.decisions += 1
         if stretch.until_s is None:
@@ -97,12 +107,18 @@ class Decisions:
                 del times_s[: _MOST_TIMED // 2]
             times_s.append(took_real_s)
 
-    def swap(self, slot: Slot, spec: str, now_s: float) -> None:
+    def swap(self, slots: Slots, spec: str, now_s: float) -> None:
+        """One new object takes over these slots."""
         self.stretches()
-        self.current[slot].until_s = now_s
-        self.current[slot] = Stretch(slot=slot, spec=spec, from_s=now_s)
-        self._stretches.append(self.current[slot])
-        self._times_s[slot] = array("f")
+        for slot in slots:
+            self.current[slot].until_s = now_s
+            self.current[slot] = _stretch(slot, slots, spec, now_s)
+            self._stretches.append(self.current[slot])
+            self._times_s[slot] = array("f")
+
+    def units(self) -> dict[str, str]:
+        """By slot: the agent service that serves it."""
+        return {slot: stretch.unit for slot, stretch in self.current.items()}
 
     def stretches(self) -> list[Stretch]:
         for slot, times_s in self._times_s.items():

@@ -100,6 +100,8 @@ class Faults:
         kind, _, name = target.partition(":")
         if migration and target in ("source", "target"):
             return (unit_of(migration.source.service if target == "source" else migration.target_service),)
+        if kind == "agent" and name in self._state.agent_units:
+            return (self._state.agent_units[name],)
         if kind == "service":
             return tuple(sorted(map(unit_of, self._plane.owners.services_on[name])))
         return (f"{kind}-{name}" if name else kind,)

@@ -69,6 +69,8 @@ class ControlState(Struct):
     sightings: dict[str, Sighting] = field(default_factory=dict)
     unannounced: dict[str, bool] = field(default_factory=dict)
     """Parts that may have lost tasks, and whether each is still away."""
+    agent_units: dict[str, str] = field(default_factory=dict)
+    """By slot. Slots that share an agent have one unit."""
 
     @classmethod
     def at_start(cls, scenario: Scenario) -> "ControlState":

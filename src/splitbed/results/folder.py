@@ -7,22 +7,24 @@ import re
 import shlex
 import shutil
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from splitbed.control.sharing import ALL
 from splitbed.errors import InputError, RunError
+from splitbed.plugins.own_folder import Files, write_files
 from splitbed.results.loading import Run, load_run
 from splitbed.results.provenance import this_run
 from splitbed.results.records import Record, Totals
 from splitbed.results.report.page import write_report
 from splitbed.results.summary import Summary, summarise
-from splitbed.results.tables import TABLES, TableWriter
+from splitbed.results.tables import FILES, TableWriter
 from splitbed.scenario.load import dump_scenario
-from splitbed.scenario.model import Scenario
+from splitbed.scenario.model import SLOTS, Scenario
 from splitbed.world.profile import Profile
 
 
@@ -128,7 +130,7 @@ class RunFolder:
             write_json(path / "run.json", this_run(runtime))
             (path / "profile.json").write_text(profile.to_json(), encoding="utf-8")
             (path / "scenario.yaml").write_text(dump_scenario(scenario), encoding="utf-8")
-            for kind in TABLES:
+            for kind in FILES:
                 folder._writers[kind] = TableWriter(path, kind)
         except OSError as error:
             folder.discard()
@@ -142,6 +144,13 @@ class RunFolder:
                 self._writers[type(record)].write(record)
             for writer in self._writers.values():
                 writer.flush()
+
+    def keep_agent_files(self, folders: Mapping[str, Files]) -> None:
+        """Each takes the place of what was kept under its name before."""
+        with self._writing():
+            for name in (name for name in (ALL, *SLOTS) if name in folders):
+                shutil.rmtree(self.path / "agents" / name, ignore_errors=True)
+                write_files(self.path / "agents" / name, folders[name])
 
     def discard(self) -> None:
         """Leave things as they were before `create`."""

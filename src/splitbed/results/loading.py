@@ -1,20 +1,23 @@
 """Reads a run's folder back."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import pandas as pd
 import yaml
 
+from splitbed.control.api import Outcome
 from splitbed.errors import InputError
+from splitbed.results.decisions import transitions
 from splitbed.results.provenance import FORMAT_VERSION, Provenance
-from splitbed.results.records import POSITION_EVERY_S, Totals
-from splitbed.results.tables import TABLES, read_table
-from splitbed.scenario.model import Scenario
+from splitbed.results.records import POSITION_EVERY_S, DecisionRecord, Record, Totals
+from splitbed.results.tables import TABLES, read_table, to_table
+from splitbed.scenario.model import Scenario, Slot
 from splitbed.world.profile import Profile
 
 if TYPE_CHECKING:
@@ -41,8 +44,24 @@ class Run:
     nodes: pd.DataFrame
     positions: pd.DataFrame
     events: pd.DataFrame
+    metrics: pd.DataFrame
+    kept_decisions: pd.DataFrame | None = None
+    """Of a run that has no folder to read them from."""
     whole: "Run | None" = None
     """The run that this is one workload's part of."""
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        if self.kept_decisions is not None:
+            return self.kept_decisions
+        return read_table(self.path, DecisionRecord, finished=self.totals is not None)
+
+    def transitions(self, slot: Slot) -> list[Outcome[Any, Any]]:
+        """Each decision of a slot as `learn` would get it, in the order made, the safe default's included."""
+        from splitbed.results.credit import costs
+
+        whole = self.whole or self
+        return transitions(whole, slot, costs(whole))
 
     @cached_property
     def completed(self) -> pd.DataFrame:
@@ -105,6 +124,21 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {len(self.tasks)} tasks in the {self.provenance.runtime} runtime>"
+
+
+def run_in_memory(
+    provenance: Provenance,
+    scenario: Scenario,
+    profile: Profile,
+    totals: Totals,
+    records: Mapping[type, Sequence[Record]],
+) -> Run:
+    """What `load_run` would read from a folder of these records, given by their kinds."""
+    tables: dict[str, Any] = {
+        name: to_table(kind, records.get(kind, ()))
+        for kind, name in (TABLES | {DecisionRecord: "kept_decisions"}).items()
+    }
+    return Run(Path(), provenance, scenario, profile, totals, **tables)
 
 
 class _Versioned(msgspec.Struct):

@@ -1,11 +1,14 @@
 """A migration's record, from the facts that its parties noted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from splitbed.control.cost import migration_cost
+from splitbed.control.feedback import EndedMove
 from splitbed.control.ownership import Facts
 from splitbed.control.state import Migration
 from splitbed.results.records import MigrationRecord
+from splitbed.scenario.model import Scenario
 
 
 def migration_record(
@@ -36,3 +39,16 @@ def migration_record(
         rounds=facts.get("rounds", 0),
         **phases_ms,
     )
+
+
+def ended_moves(scenario: Scenario, records: Iterable[MigrationRecord]) -> list[EndedMove]:
+    return [
+        EndedMove(
+            ues=[int(ue) for ue in record.ues.split()],
+            target=[edge.name for edge in scenario.edges].index(record.target),
+            started_s=record.started_s,
+            cost=migration_cost(scenario, record.sent_bytes),
+        )
+        for record in records
+        if record.cause == "agent" and scenario.cost.migration_weight
+    ]

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from splitbed.control.stretches import Stretch
-from splitbed.scenario.model import LONE_WORKLOAD
+from splitbed.scenario.model import LONE_WORKLOAD, Slot
 
 POSITION_EVERY_S = 1.0
 """Of nodes' use too."""
@@ -179,10 +179,45 @@ class PositionRecord(Struct, tag="position", kw_only=True):
 class EventRecord(Struct, tag="event", kw_only=True):
     time_s: float
     kind: str
-    """fallback, swap, fault, recovery, cluster, app or overload."""
+    """fallback, swap, learn, agent, fault, recovery, cluster, app or overload."""
     subject: str
     """A slot, unit, link or cluster."""
     detail: str = ""
+
+
+class DecisionRecord(Struct, tag="decision", kw_only=True):
+    """A decision and how it turned out. It is written once the tasks that it answered for have ended."""
+
+    time_s: float
+    number: int
+    """Orders the decisions of one time."""
+    slot: Slot
+    agent: str
+    node: str
+    """The edge node of the batch, or of the cluster's service."""
+    fallback: str
+    """If the safe default decided: late, absent, raised or invalid."""
+    tasks: int
+    cost: float
+    decision: str
+    observation: str
+    """As JSON, like `decision`, less the fields that are as in the last row of this slot and node."""
+    task_ids: str
+    """Separated by spaces. A batch's are in its order, with `-` for a task that was decided again."""
+
+
+class MetricRecord(Struct, tag="metric", kw_only=True):
+    """The values that an agent logged under one name, in the second that begins at `time_s`."""
+
+    time_s: float
+    slot: str
+    """The agent's first, or `all`."""
+    name: str
+    count: int
+    mean: float
+    min: float
+    max: float
+    last: float
 
 
 class Totals(Struct, tag="totals", kw_only=True):
@@ -211,4 +246,6 @@ Record = (
     | NodeRecord
     | PositionRecord
     | EventRecord
+    | DecisionRecord
+    | MetricRecord
 )

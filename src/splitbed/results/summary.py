@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field, structs
 
+from splitbed.control.metrics import Figures
+from splitbed.results.agent_metrics import metric_figures
 from splitbed.results.app import AppFigures, app_figures
 from splitbed.results.credit import Credit, agents_of, credit_agents
 from splitbed.results.figures import (
@@ -61,6 +63,8 @@ class Summary(TaskFigures, kw_only=True):
     app: AppFigures | None = None
     compute: str = "real"
     """`cached` if a live run reused outputs."""
+    agent_metrics: dict[str, Figures] = field(default_factory=dict)
+    """What agents logged, by `SLOT.NAME`. The slot is `all` for an agent that has all three."""
 
 
 def summarise(run: Run) -> Summary:
@@ -103,6 +107,7 @@ def summarise(run: Run) -> Summary:
         workloads=workload_figures(run),
         nodes=node_use(run),
         app=app_figures(run),
+        agent_metrics=metric_figures(run.metrics),
         compute="real" if run.provenance.runtime == "twin" else run.scenario.compute,
     )
 

@@ -22,9 +22,12 @@ TABLES: dict[type[Record], str] = {
     records.NodeRecord: "nodes",
     records.PositionRecord: "positions",
     records.EventRecord: "events",
+    records.MetricRecord: "metrics",
 }
+FILES = TABLES | {records.DecisionRecord: "decisions"}
+"""With the table that is read only when it is asked for."""
 # What folders of release 0.1.0 lack. Such columns get their defaults.
-_LATER_TABLES = records.EffectRecord, records.NodeRecord
+_LATER_TABLES = records.EffectRecord, records.NodeRecord, records.MetricRecord, records.DecisionRecord
 _LATER_COLUMNS: dict[type[Record], tuple[str, ...]] = {
     records.TaskRecord: ("app_ms", "workload", "output", "score", "result", "server_energy_j"),
     records.OwnershipRecord: ("state_digest",),
@@ -57,7 +60,7 @@ class TableWriter:
         dtypes = _dtypes(kind)
         self._text_columns = [column for column, dtype in enumerate(dtypes.values()) if dtype == "str"]
         # File names need not be valid Unicode, and one odd name must not end a run.
-        self._file = (folder / f"{TABLES[kind]}.csv").open(
+        self._file = (folder / f"{FILES[kind]}.csv").open(
             "x", encoding="utf-8", errors="backslashreplace", newline=""
         )
         self._csv = csv.writer(self._file)
@@ -85,7 +88,7 @@ def to_table(kind: type[Record], items: Iterable[Record]) -> pd.DataFrame:
 
 
 def read_table(folder: Path, kind: type[Record], finished: bool) -> pd.DataFrame:
-    path = folder / f"{TABLES[kind]}.csv"
+    path = folder / f"{FILES[kind]}.csv"
     dtypes = _dtypes(kind)
     if kind in _LATER_TABLES and not path.exists():
         return to_table(kind, [])

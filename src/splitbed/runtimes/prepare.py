@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from splitbed.agents.loading import AnyAgent, find_agent, make_agent
+from splitbed.agents.hosted import Hosted
+from splitbed.agents.loading import AnyAgent, find_agent
 from splitbed.apps.loading import make_app
 from splitbed.control.api import Agent
+from splitbed.control.sharing import EXTERNAL, sharing, specs_of
 from splitbed.dnn.computed import depends_on_state
 from splitbed.dnn.workload import check_workload, profile_for
 from splitbed.errors import InputError
@@ -15,7 +17,7 @@ from splitbed.profiles import assemble, used_workloads, with_kinds
 from splitbed.runtimes.app_image import image_source
 from splitbed.scenario.document import Document, Key
 from splitbed.scenario.load import Source, draft_scenario
-from splitbed.scenario.model import SLOTS, Node, Scenario, Service, Slot
+from splitbed.scenario.model import SLOTS, Node, Scenario, Service, Slot, by_slot
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.workload import BUILTIN_MODELS, Workload, split_class
 from splitbed.world.profile import Profile
@@ -34,10 +36,10 @@ class Prepared:
 
     def make_agents(self) -> dict[Slot, AnyAgent]:
         """A new instance of each of those classes."""
-        return {
-            slot: make_agent(slot, agent_class, self.scenario, self.profile)
-            for slot, agent_class in self.agent_classes.items()
-        }
+        made = (
+            Hosted.make(*each, self.scenario, self.profile) for each in sharing(self.agent_classes).items()
+        )
+        return {slot: hosted.agent for hosted in made for slot in hosted.slots}
 
 
 def prepare(
@@ -51,7 +53,7 @@ def prepare(
     # With its module, a class's name cannot be taken for a built-in agent's when the run folder is read.
     names = {f"agents.{slot}": f"{cls.__module__}.{cls.__qualname__}" for slot, cls in classes.items()}
     try:
-        draft = draft_scenario(source, {**overrides, **names})
+        draft = draft_scenario(source, {**by_slot(overrides, "agents."), **names})
         document, scenario = draft.document, draft.scenario
         profile = _check(document, scenario, classes) if scenario else None
     except InputError as error:
@@ -63,7 +65,8 @@ def prepare(
 
 def agent_classes(source: Source, overrides: Mapping[str, Any]) -> dict[Slot, type[AnyAgent]]:
     section = overrides.get("agents", source.get("agents") if isinstance(source, Mapping) else None)
-    written = section if isinstance(section, Mapping) else {}
+    written = by_slot(section) if isinstance(section, Mapping) else {}
+    overrides = by_slot(overrides, "agents.")
     chosen = {slot: overrides.get(f"agents.{slot}", written.get(slot)) for slot in SLOTS}
     for slot, choice in chosen.items():
         if isinstance(choice, Agent):
@@ -84,13 +87,16 @@ def _check(document: Document, scenario: Scenario, classes: Mapping[Slot, type[A
     profile = _assemble(document, scenario, [each for each in own if each]) if all(own) else None
     if document.problems:
         scenario = _with_a_sound_network(scenario)
-    for slot in SLOTS:
-        spec = classes.get(slot) or getattr(scenario.agents, slot)
+    choices: dict[Slot, Any] = {**specs_of(scenario), **classes}
+    for slots, spec in sharing(choices).items():
+        slot = slots[0]
         try:
+            if spec == EXTERNAL:
+                continue  # Whether anything will answer is for the runtime to say.
             if profile:
-                make_agent(slot, spec, scenario, profile)
+                Hosted.make(slots, spec, scenario, profile)
             else:
-                find_agent(spec, slot)
+                find_agent(spec, *slots)
         except InputError as error:
             for problem in error.problems:
                 document.report(("agents", slot), problem)

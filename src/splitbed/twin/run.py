@@ -11,11 +11,10 @@ from pathlib import Path
 from splitbed.agents.loading import AnyAgent
 from splitbed.dnn.workload import run_items
 from splitbed.results.folder import RunFolder
-from splitbed.results.loading import Run
+from splitbed.results.loading import Run, run_in_memory
 from splitbed.results.provenance import this_run
 from splitbed.results.records import Record, Totals
 from splitbed.results.summary import Summary, summarise
-from splitbed.results.tables import TABLES, to_table
 from splitbed.results.totals import totals_of
 from splitbed.scenario.model import Scenario, Slot
 from splitbed.twin.kernel import state
@@ -34,14 +33,15 @@ def run_twin(
     out: Path | None,
     overheads: Overheads = DEFAULT_OVERHEADS,
     report: bool = True,
-    agents: Mapping[Slot, AnyAgent] = {},
+    agents: Mapping[Slot, AnyAgent | type[AnyAgent]] = {},
 ) -> Path:
     """Write a run folder and return its path. Ctrl-C keeps the results so far."""
-    twin = Twin(scenario, profile, agents, overheads, logged=True)
+    twin = Twin(scenario, profile, agents, overheads, logged=True, logs_decisions=True)
     tasks = TaskRecords(twin, _image_names(scenario))
     folder = RunFolder.create(out, scenario, profile, RUNTIME)
     with _interruption() as interruption:
         totals = _play(twin, tasks, folder.add, interruption)
+        folder.keep_agent_files(twin.deciders.files())
     folder.finish(totals, report=report)
     return folder.path
 
@@ -50,10 +50,11 @@ def simulate(
     scenario: Scenario,
     profile: Profile,
     overheads: Overheads = DEFAULT_OVERHEADS,
-    agents: Mapping[Slot, AnyAgent] = {},
+    agents: Mapping[Slot, AnyAgent | type[AnyAgent]] = {},
+    decisions: bool = False,
 ) -> Run:
-    """What `load_run` would read from the folder, without writing one."""
-    twin = Twin(scenario, profile, agents, overheads, logged=True)
+    """What `load_run` would read from the folder, without writing one. `decisions` are kept on request."""
+    twin = Twin(scenario, profile, agents, overheads, logged=True, logs_decisions=decisions)
     by_kind: dict[type, list[Record]] = defaultdict(list)
 
     def keep(records: Iterable[Record]) -> None:
@@ -61,8 +62,7 @@ def simulate(
             by_kind[type(record)].append(record)
 
     totals = _play(twin, TaskRecords(twin, _image_names(scenario)), keep, threading.Event())
-    tables = {name: to_table(kind, by_kind[kind]) for kind, name in TABLES.items()}
-    return Run(Path(), this_run(RUNTIME), scenario, profile, totals, **tables)
+    return run_in_memory(this_run(RUNTIME), scenario, profile, totals, by_kind)
 
 
 def summarise_twin(scenario: Scenario, profile: Profile, overheads: Overheads = DEFAULT_OVERHEADS) -> Summary:
@@ -104,10 +104,14 @@ def _play(
     for frame, _ in enumerate(twin.play(), 1):
         if stop.is_set():
             twin.abandon(state.INTERRUPTED)
+            twin.deciders.close()
             break
         if frame % _FRAMES_A_WRITE == 0:
+            twin.deciders.log_metrics(twin.now_s)
             write()
     twin.log_nodes()
+    twin.deciders.files()  # Shows which of them are past the limits.
+    twin.deciders.log_metrics()
     write()
     add(tasks.states())
     decisions, worlds = twin.deciders.decisions, twin.engine

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from splitbed.agents.loading import AnyAgent, make_agent
+from splitbed.agents.hosted import host_agents
+from splitbed.agents.loading import AnyAgent
 from splitbed.agents.offload import NoOffloadAgent
 from splitbed.control.api import Floats, Observation
 from splitbed.control.fallback import workers_decide
 from splitbed.results.records import POSITION_EVERY_S, NodeRecord, PositionRecord
-from splitbed.scenario.model import SLOTS, Scenario, Slot
+from splitbed.scenario.model import Scenario, Slot
 from splitbed.scenario.traces import load_traces
 from splitbed.scenario.traces.data import Traces
 from splitbed.twin.deciders import Deciders
@@ -35,33 +36,35 @@ class Twin:
     """Call `run`, or drive `play` to make a slot's decisions yourself.
 
     Args:
-        agents: Agents to use instead of those that the scenario names.
+        agents: Objects or classes to use instead of the agents that the scenario names.
         traces: The scenario's, if they are already loaded.
         logged: Also gather ownership, positions and cluster events, for a run folder.
+        logs_decisions: Also gather the rows of decisions.csv.
     """
 
     def __init__(
         self,
         scenario: Scenario,
         profile: Profile,
-        agents: Mapping[Slot, AnyAgent] = {},
+        agents: Mapping[Slot, AnyAgent | type[AnyAgent]] = {},
         overheads: Overheads = DEFAULT_OVERHEADS,
         traces: Traces | None = None,
         logged: bool = False,
+        logs_decisions: bool = False,
     ) -> None:
         traces = traces or load_traces(scenario)
-        made = {
-            s: agents.get(s) or make_agent(s, getattr(scenario.agents, s), scenario, profile) for s in SLOTS
-        }
+        made = host_agents(scenario, profile, agents)
         self.scenario, self.profile, self._logged = scenario, profile, logged
-        asks_offload = type(made["offload"]) is not NoOffloadAgent or not workers_decide("none", scenario)
+        asks_offload = type(made["offload"].agent) is not NoOffloadAgent or not workers_decide(
+            "none", scenario
+        )
         self.engine = Worlds(
             scenario, profile, traces, overheads, 1, keeps_records=True, asks_offload=asks_offload
         )
         self.testbed = testbed = SimulatedTestbed(scenario, traces, self.engine, overheads, logged)
         self._plane, self._timeline, self._controller = testbed.plane, testbed.timeline, testbed.controller
         self.protocol, self.ended_migrations = self._plane.protocol, testbed.ended_migrations
-        self.deciders = Deciders(testbed, profile, made)
+        self.deciders = Deciders(testbed, profile, made, logged, logs_decisions)
         self._observer = self._plane.observer
         moving = any(group.mobility and not group.mobility.scatter for group in scenario.ues)
         reviews = scenario.clustering.timer_s or scenario.clustering.load_tasks
@@ -146,6 +149,7 @@ class Twin:
             elif action_s <= now_s:
                 timeline.take_actions()
             elif self._over(now_s):
+                self.deciders.close()
                 return
             elif tick_s <= now_s + _SAME_TIME_S:
                 ticks += 1
@@ -194,6 +198,8 @@ class Twin:
             )
         else:
             yield None
+        if self.deciders.accounts:
+            self.deciders.accounts.end_frame()
 
     def _tick(self, now_s: float) -> Questions:
         controller, positions = self._controller, self._move(now_s)
@@ -209,7 +215,7 @@ class Twin:
 
     def _offload(self, first_task: int) -> Questions:
         tasks, network = self.engine.tasks, self.testbed.network
-        batch = [first_task]
+        self.deciders.batch = batch = [first_task]
         while following := tasks["next"].item(0, batch[-1]):
             batch.append(following)
         observation = self._observer.offload(

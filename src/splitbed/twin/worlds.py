@@ -1,6 +1,7 @@
 """Python's handle on the kernel: one or many worlds of a scenario, and what goes in and out of them."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,6 +125,8 @@ class Worlds:
         self._ue_numbers = np.arange(scenario.ue_count)
         self._distance_m, self._gain = np.zeros((2, count, scenario.ue_count))
         self._ended: deque[Any] = deque()
+        self.on_ended: Callable[[Any], None] | None = None
+        """Is shown the ended tasks at each `flush`, and leaves them for `take_ended`."""
 
     def begin(self, world: int, seed: int, home_cells: Ints) -> None:
         """Start a world afresh, at time 0."""
@@ -192,7 +195,7 @@ class Worlds:
                 self.worlds = with_room(self.worlds, 2 * self.worlds.tasks.shape[1])
                 self.tasks = _columns(self.worlds.tasks)
             elif _NEEDS_FLUSH in pauses:
-                self._flush()
+                self.flush()
             elif _NEEDS_TRACE not in pauses:
                 return False
             for world, pause in enumerate(pauses):
@@ -207,13 +210,15 @@ class Worlds:
         sent_s[world] = self.conditions.serialised_s(a, b, sent_s[world], size_bytes)
         self.links["delay_s"][world, task["link"]] = self.conditions.delay_s(a, b, sent_s[world])
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         self._ended.append(self.worlds.ended[0, : self.control["ended"][0]].view(np.uint8).copy())
         self.control["ended"][0] = 0
+        if self.on_ended:
+            self.on_ended(self._ended[-1].view(state.TASK))
 
     def take_ended(self) -> Any:
         """The first world's tasks that have ended since the last call, as `state.TASK` records."""
-        self._flush()
+        self.flush()
         # Each part is let go of once it is copied, or a long run would need its records' memory twice.
         ended, at = np.empty(sum(map(len, self._ended)), np.uint8), 0
         while self._ended:

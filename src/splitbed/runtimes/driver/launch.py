@@ -58,7 +58,7 @@ def run_scenario(
     if runtime == "twin":
         from splitbed.twin.run import run_twin  # Live runs need not wait for numba.
 
-        return run_twin(scenario, prepared.profile, out, overheads, report, agents=prepared.make_agents())
+        return run_twin(scenario, prepared.profile, out, overheads, report, agents=prepared.agent_classes)
     folder = RunFolder.create(out, scenario, prepared.profile, runtime)
     folder.path = folder.path.absolute()  # A program that steers the run may change its directory meanwhile.
     testbed = testbed_class(runtime)(prepared, options, folder.path / "logs")

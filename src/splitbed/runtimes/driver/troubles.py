@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from splitbed.control.stretches import Stretch
+from splitbed.control.stretches import Learning, Stretch
 from splitbed.scenario.specs import without_folders
 
 
@@ -16,4 +16,18 @@ def agent_troubles(stretches: Iterable[Stretch]) -> list[str]:
             troubles.append(f"{agent} fell back on {failed} {of_all}. First: {stretch.first_error}")
         if stretch.would_be_late and not said:
             troubles.append(f"{agent} would be late for {stretch.would_be_late} {of_all} in a live run.")
+        if stretch.learning and stretch.learning.troubles:
+            troubles.append(f"{agent} {_learning(stretch.learning)}. First: {stretch.learning.first_trouble}")
+        troubles += [f"{agent}: {refusal}." for refusal in stretch.refused]
     return troubles
+
+
+def _learning(learning: Learning) -> str:
+    counts = {
+        "raised": learning.raised,
+        "rolled back": learning.rolled_back,
+        "dropped": learning.dropped,
+        "would be dropped live": learning.would_drop,
+    }
+    others = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return f"learned from {learning.learned} outcomes ({others})"

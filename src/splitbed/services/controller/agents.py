@@ -85,7 +85,7 @@ class Agents:
         if answer.problems:
             raise InputError(*answer.problems)
         before = self.decisions.current[slot].spec
-        self.decisions.swap(slot, choice.spec, driver.now_s())
+        self.decisions.swap((slot,), choice.spec, driver.now_s())
         self._start_counters(slot)
         _SWAPS.labels(slot, without_folders(choice.spec)).inc()
         self.tell_workers()

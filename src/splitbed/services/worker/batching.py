@@ -108,7 +108,7 @@ class Batcher:
         """The safe default, which needs no observation."""
         unit = self._unit
         _UNANSWERED.inc()
-        excused = fallback.is_excused("offload", fallback.UNANSWERED, unit.run_state.disruptions)
+        excused = fallback.is_excused("agent-offload", fallback.UNANSWERED, unit.run_state.disruptions)
         unit.log_event(
             "fallback", "offload", str(fallback.UNANSWERED_IN_FAULT if excused else fallback.UNANSWERED)
         )
