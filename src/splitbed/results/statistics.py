@@ -25,6 +25,13 @@ class Interval:
     def excludes_zero(self) -> bool:
         return self.low > 0 or self.high < 0
 
+    def times(self, factor: float) -> "Interval":
+        low, high = (self.low, self.high) if factor > 0 else (self.high, self.low)
+        return Interval(factor * self.mean, factor * low, factor * high, self.count)
+
+
+NO_VALUES = Interval(math.nan, math.nan, math.nan, 0)
+
 
 def mean_interval(values: ArrayLike, confidence: float = 0.95) -> Interval:
     """Student's t interval of the mean. NaNs stand for missing runs and are left out."""
@@ -50,3 +57,16 @@ def paired_difference(values: ArrayLike, baseline: ArrayLike, confidence: float 
     return mean_interval(
         np.where(np.isclose(first, second, rtol=1e-12, atol=0), 0, first - second), confidence
     )
+
+
+def paired_gain_percent(values: ArrayLike, baseline: ArrayLike, confidence: float = 0.95) -> Interval:
+    """How far values lie below the baseline, in percent of its mean over the same pairs.
+
+    This is the paired difference and its interval on another scale, so both exclude zero or neither does.
+    A mean of each seed's own ratio would be ruled by the seeds whose baseline is near zero.
+    A baseline whose mean is zero gives NaN.
+    """
+    saved = paired_difference(baseline, values, confidence)
+    paired = np.where(np.isnan(np.asarray(values, dtype=float)), math.nan, np.asarray(baseline, dtype=float))
+    size = abs(mean_interval(paired).mean)
+    return saved.times(100 / size if size else math.nan)
