@@ -10,6 +10,7 @@ import pandas as pd
 import psutil
 import pytest
 from results.histories import History
+from results.outcomes import pdf_width_in
 from typer.testing import CliRunner
 
 from splitbed import PartitionAgent, compare, load_run
@@ -72,6 +73,15 @@ def finished():
         ("small.yaml --pods 0", "give 1 to"),
         ("small.yaml --pods 2 --jobs 2", "not both"),
         ("small.yaml --context lab", "needs --pods"),
+        ("small.yaml --metric energy_mj,latency_p95", "did you mean latency_p95_ms? Choose from latency_"),
+        ("small.yaml --metric cost", "did you mean weighted_cost?"),
+        ("small.yaml --metric utilisation_percent:edge-b", "did you mean utilisation_percent:edge-a?"),
+        ("small.yaml --metric latency_p95_ms:default", "did you mean latency_p95_ms?"),
+        ("small.yaml --metric migrations:edge-a", "not measured for each workload or node"),
+        ("small.yaml --metric logged:ofload.loss", "did you mean offload?"),
+        ("small.yaml --width 3.4", "with its unit"),
+        ("small.yaml --width 5mm", "2 to 20 inches"),
+        ("small.yaml --scale logarithmic", "from auto, linear, log"),
         ("small.yaml other.yaml", "holds no runs"),
     ],
 )
@@ -103,6 +113,27 @@ def test_a_sweep_gives_a_table_and_can_be_read_again():
     with pytest.warns(UserWarning, match=r"differ in ues\.0\.cpus"):
         again = compare("out")
     pd.testing.assert_frame_equal(again, table, check_dtype=False)
+
+
+@pytest.mark.slow
+def test_a_finished_comparison_is_restyled_without_a_run():
+    arguments = "small.yaml --agent partition=local,edge --seeds 1 --out out"
+    first = command(f"{arguments} --metric logged:partition.loss,weighted_cost")
+    assert "note: --metric logged:partition.loss: no run has it; no agent logged a value" in first.output
+    assert "Gains over local" in first.output and "latency" not in first.output
+    before = finished()
+    assert len(before) == 2
+
+    assert command(f"{arguments} --metric energy_mj --width 10cm").exit_code == 0
+    assert pdf_width_in(Path("out/metrics.pdf")) == pytest.approx(10 / 2.54)
+    with pytest.warns(UserWarning, match="One seed"):
+        compare("out", out="out", metrics="utilisation_percent:edge-a", width="page", scale="log")
+    assert pdf_width_in(Path("out/metrics.pdf")) == 7
+    assert finished() == before
+
+    with pytest.raises(InputError, match="no agent logged a value"):
+        compare("out", out="other", metrics=["logged:partition.loss"])
+    assert not Path("other").exists()
 
 
 def test_editing_a_module_that_an_agent_imports_makes_its_runs_stale():

@@ -13,7 +13,9 @@ from splitbed.results import provenance
 from splitbed.results.comparison.analysis import analyse
 from splitbed.results.comparison.design import lay_out, trials_of
 from splitbed.results.comparison.export import export
-from splitbed.results.comparison.text_tables import HEADLINE, differences_table, means_table, to_latex
+from splitbed.results.comparison.latex import to_latex
+from splitbed.results.comparison.metrics import HEADLINE
+from splitbed.results.comparison.text_tables import differences_table, means_table
 
 
 class Runs:
@@ -150,10 +152,10 @@ def test_exports_keep_names_as_text(runs, tmp_path):
     comparison = runs.compare()
     page = export(comparison, tmp_path).read_text(encoding="utf-8")
     assert "<i>" not in page
-    assert page.count("data:image/svg+xml") == len(list(tmp_path.glob("*.pdf"))) == 5
+    assert page.count("data:image/svg+xml") == len(list(tmp_path.glob("*.pdf"))) == 6
     assert (tmp_path / "tradeoff.pdf").read_bytes().startswith(b"%PDF")
     with (tmp_path / "table.csv").open(encoding="utf-8") as file:
         assert [row["agent"] for row in csv.DictReader(file)] == ["edge", "'" + name]
-    latex = to_latex(means_table(comparison, HEADLINE))
+    latex = to_latex(means_table(comparison, HEADLINE), width_in=7)
     assert r"=\$a\_b\$ \textbackslash{}x \textless{}i\textgreater{} 5\% & 2 & " in latex
-    assert r"edge & 2 & 102 $\pm$ 6 & " in latex
+    assert r"edge & 2 & 102$\pm$6 & " in latex

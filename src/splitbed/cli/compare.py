@@ -17,6 +17,7 @@ from splitbed.errors import InputError
 if TYPE_CHECKING:
     from splitbed.experiments.compare.comparing import Saved, Sweep
     from splitbed.results.comparison import text_tables
+    from splitbed.results.comparison.style import Style
 
 commands = typer.Typer()
 
@@ -57,9 +58,20 @@ def compare(
     jobs: Annotated[int | None, typer.Option(help="Twin runs at once. Default: one a core.")] = None,
     context: Annotated[str | None, typer.Option(help="The Kubernetes context.")] = None,
     pods: Pods = None,
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="What figures and tables show, in order. Default: the main ones."),
+    ] = None,
+    width: Annotated[
+        str, typer.Option(help="Of figures and LaTeX tables: column, page, or a length such as 8.5cm.")
+    ] = "column",
+    scale: Annotated[
+        str, typer.Option(help="linear, log, or auto: log where one agent would flatten the rest.")
+    ] = "auto",
 ) -> None:
     """Compare agents over seeds and swept keys, with paired confidence intervals."""
     from splitbed.experiments.compare.comparing import Sweep
+    from splitbed.results.comparison.style import style_of
 
     agents = agent_lists(agent or [])
     lengths = [] if duration is None else [f"duration_s={duration}"]
@@ -77,7 +89,7 @@ def compare(
         pods,
     )
     labels = assignments("--label", label or [], "nearest=Greedy-SP")
-    saved = _with_progress(sources, request, out, baseline, labels)
+    saved = _with_progress(sources, request, out, baseline, labels, style_of(width, metric or [], scale))
     _show(saved)
     if saved.crashes or all(outcome.left_out for outcome in saved.comparison.outcomes):
         raise typer.Exit(1)
@@ -111,7 +123,12 @@ def parse_seeds(text: str) -> int | list[int]:
 
 
 def _with_progress(
-    sources: list[str], sweep: "Sweep", out: Path | None, baseline: str | None, labels: dict[str, str]
+    sources: list[str],
+    sweep: "Sweep",
+    out: Path | None,
+    baseline: str | None,
+    labels: dict[str, str],
+    style: "Style",
 ) -> "Saved":
     from splitbed.experiments.compare.comparing import make_comparison
 
@@ -127,24 +144,26 @@ def _with_progress(
                 bar.add_task("", total=total, completed=ended)
             bar.update(bar.task_ids[0], completed=ended)
 
-        return make_comparison(sources, sweep, out, baseline, labels, progress)
+        return make_comparison(sources, sweep, out, baseline, labels, progress, style)
 
 
 def _show(saved: "Saved") -> None:
     from splitbed.results.comparison.design import plain
+    from splitbed.results.comparison.metrics import HEADLINE
     from splitbed.results.comparison.text_tables import (
-        HEADLINE,
         differences_table,
+        gains_table,
         means_table,
         stretches_table,
         workloads_table,
     )
 
-    comparison = saved.comparison
-    _print_table("Means over seeds, with 95 % intervals", means_table(comparison, HEADLINE))
+    comparison, metrics = saved.comparison, saved.metrics or HEADLINE
+    _print_table("Means over seeds, with 95 % intervals", means_table(comparison, metrics))
     baseline = plain(comparison.design.baseline)
-    _print_table(f"Differences from {baseline}, paired by seed", differences_table(comparison, HEADLINE))
-    _print_table("By workload", workloads_table(comparison))
+    _print_table(f"Differences from {baseline}, paired by seed", differences_table(comparison, metrics))
+    _print_table(f"Gains over {baseline}; above zero is better", gains_table(comparison, metrics))
+    _print_table("By workload", workloads_table(comparison, metrics))
     _print_table("Agents that were swapped or failed", stretches_table(comparison))
     for note in comparison.notes:
         typer.echo(f"note: {note}")
@@ -162,12 +181,23 @@ def _show(saved: "Saved") -> None:
 def _print_table(title: str, content: "text_tables.Table") -> None:
     if not content.rows:
         return
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    table = _rich_table(title, content)
+    if console.measure(table).maximum >= console.width:
+        table = _rich_table(title, content.tight())
+    console.print(table, "")
+
+
+def _rich_table(title: str, content: "text_tables.Table") -> Table:
     table = Table(title=Text(title, "bold"), title_justify="left", box=None, pad_edge=False)
     for index, heading in enumerate(content.header):
-        is_label = index < content.label_columns
-        table.add_column(
-            Text(heading.replace(" (", "\n(")), justify="left" if is_label else "right", overflow="fold"
-        )
+        header = Text(heading.replace(" (", "\n("))
+        if index < content.label_columns:
+            table.add_column(header, overflow="fold")
+        else:
+            # The heading wraps first, so that a figure stays beside its interval in 80 columns.
+            texts = [*re.findall(r"\(.*\)|\S+", heading), *(row[index].text for row in content.rows)]
+            table.add_column(header, justify="right", overflow="fold", max_width=max(map(len, texts)))
     for row in content.rows:
         table.add_row(*(Text(cell.text, _STYLES[cell.verdict]) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table, "")
+    return table

@@ -26,6 +26,9 @@ def compare(
     jobs: int | None = None,
     context: str | None = None,
     pods: int | None = None,
+    metrics: str | Sequence[str] = (),
+    width: str = "column",
+    scale: str = "auto",
 ) -> "pd.DataFrame":
     """Run every combination of agents, swept values and seeds, and compare them.
 
@@ -41,17 +44,23 @@ def compare(
         jobs: Twin runs at once. Default: one for each core that this process may use.
         context: The Kubernetes context.
         pods: Spread the twin's runs over this many Celery workers, in a Kubernetes Job.
+        metrics: What the figures and the LaTeX and HTML tables show, in this order. Default: the main ones.
+        width: Of the figures and LaTeX tables: column, page, or a length such as "8.5cm" (in, cm, mm, pt).
+        scale: Of the metrics' axes: linear, log, or auto for log where one agent would flatten the rest.
 
     Returns:
         A row for each agent and setting: each metric's mean over seeds, and in METRIC_ci half its 95 %
-        interval. `attrs["report"]` is the report's path. The report's notes are raised as warnings.
+        interval; then the gains over the baseline, as METRIC_gain_percent and METRIC_gain_percent_ci.
+        `attrs["report"]` is the report's path. The report's notes are raised as warnings.
     """
     # Here, since an agent's container has this function but not the libraries that draw its figures.
     from splitbed.experiments.compare.comparing import Sweep, make_comparison
+    from splitbed.results.comparison.style import style_of
 
     sources: list[Source] = [source] if isinstance(source, str | Path | Mapping | Scenario) else list(source)
     request = Sweep(agents, sweep, seeds, runtime, context, jobs, pods)
-    saved = make_comparison(sources, request, Path(out).expanduser() if out else None, baseline, labels)
+    folder = Path(out).expanduser() if out else None
+    saved = make_comparison(sources, request, folder, baseline, labels, style=style_of(width, metrics, scale))
     for note in saved.comparison.notes:
         warnings.warn(note, stacklevel=2)
     table = saved.comparison.table()

@@ -1,7 +1,7 @@
 """The two ways to a comparison: running a sweep, and reading saved runs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from splitbed.results.comparison.analysis import Comparison, analyse
 from splitbed.results.comparison.design import Design, Trial, lay_out, trials_of
 from splitbed.results.comparison.export import export
 from splitbed.results.comparison.metrics import why_left_out
+from splitbed.results.comparison.style import DEFAULT_STYLE, Style, missing_metrics, unknown_parts
 from splitbed.results.loading import read_scenario
 from splitbed.runtimes.driver.launch import runtime_problems, scenario_problems
 from splitbed.runtimes.driver.testbed import Options
@@ -43,6 +44,8 @@ class Sweep:
 class Saved:
     comparison: Comparison
     report: Path
+    metrics: Sequence[str]
+    """Those that were chosen and that the runs have."""
     crashes: int = 0
 
 
@@ -53,6 +56,7 @@ def make_comparison(
     baseline: str | None,
     labels: Mapping[str, str] = {},
     progress: Progress = lambda *_: None,
+    style: Style = DEFAULT_STYLE,
 ) -> Saved:
     paths = [Path(source).expanduser() for source in sources if isinstance(source, str | Path)]
     design = partial(lay_out, baseline=baseline, titles=labels)
@@ -63,7 +67,7 @@ def make_comparison(
         not paths or not folders.holds_runs(paths[0]) or (sweep != Sweep() and str(sources[0]) in examples())
     )
     if len(sources) == 1 and is_scenario:
-        return _run_sweep(sources[0], sweep, out, design, progress)
+        return _run_sweep(sources[0], sweep, out, design, progress, style)
     runs, missing = folders.find_runs(paths)
     if sweep != Sweep():
         raise InputError(
@@ -72,9 +76,22 @@ def make_comparison(
     trials, notes = trials_of(runs)
     name = read_scenario(runs[0]).name
     comparison = analyse(name, design(trials), {}, missing + notes)
+    if problems := missing_metrics(style.metrics, comparison.metrics):
+        raise InputError(*problems.values())
+    if out and len(paths) == 1 and (out / folders.MANIFEST).is_file() and out.samefile(paths[0]):
+        with folders.locked(out):
+            return _save(comparison, out, style)
     folder = folders.open_folder(out, name, resume=False)
     folders.write_manifest(folder, runs)
-    return Saved(comparison, export(comparison, folder))
+    return _save(comparison, folder, style)
+
+
+def _save(comparison: Comparison, folder: Path, style: Style, crashes: int = 0) -> Saved:
+    # What agents log is known only now, and a mistyped name must not cost the report.
+    missing = missing_metrics(style.metrics, comparison.metrics)
+    comparison = replace(comparison, notes=[*comparison.notes, *missing.values()])
+    style = replace(style, metrics=tuple(key for key in style.metrics if key not in missing))
+    return Saved(comparison, export(comparison, folder, style), style.metrics, crashes)
 
 
 def _run_sweep(
@@ -83,6 +100,7 @@ def _run_sweep(
     out: Path | None,
     design: Callable[[list[Trial]], Design],
     progress: Progress,
+    style: Style,
 ) -> Saved:
     runtime = sweep.runtime or "twin"
     if problems := _check_runtime(runtime, sweep) + folders.check_resumable(out):
@@ -92,6 +110,8 @@ def _run_sweep(
     cells = plan(source, axes, runtime)
     if problems := [text for cell in cells for text in scenario_problems(cell.prepared, runtime)]:
         raise InputError(*dict.fromkeys(problems))
+    if problems := unknown_parts(style.metrics, [cell.prepared.scenario for cell in cells]):
+        raise InputError(*problems)
     # Refuses an unknown baseline or label before anything is written.
     design([Trial(Path(), 0, cell.choices) for cell in cells])
 
@@ -108,8 +128,7 @@ def _run_sweep(
     with folders.locked(folder) as lock_fd:
         folders.write_manifest(folder, (trial.path for trial in trials))
         crashes = _run_missing(folder, jobs, _workers(runtime, sweep), lock_fd, progress)
-        comparison = analyse(name, design(trials), crashes)
-        return Saved(comparison, export(comparison, folder), len(crashes))
+        return _save(analyse(name, design(trials), crashes), folder, style, len(crashes))
 
 
 def _workers(runtime: str, sweep: Sweep) -> Workers:

@@ -1,7 +1,7 @@
 """Turns runs into means with intervals and paired differences. The seed is the unit of replication."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,15 @@ import pandas as pd
 from msgspec import structs
 
 from splitbed.results.comparison.design import Design, plain
-from splitbed.results.comparison.metrics import METRICS, Outcome, measure, parts_of
+from splitbed.results.comparison.metrics import METRICS, Outcome, measure, metric_of, parts_of
 from splitbed.results.credit import Credit
-from splitbed.results.statistics import Interval, mean_interval, paired_difference
+from splitbed.results.statistics import (
+    NO_VALUES,
+    Interval,
+    mean_interval,
+    paired_difference,
+    paired_gain_percent,
+)
 from splitbed.scenario.specs import without_home
 
 
@@ -28,6 +34,8 @@ class Group:
     means: dict[str, Interval] = field(default_factory=dict)
     differences: dict[str, Interval] = field(default_factory=dict)
     """From the baseline in the same setting. Empty for the baseline, and where it has no runs."""
+    gains: dict[str, Interval] = field(default_factory=dict)
+    """The same in percent, with better above zero. Only of metrics that have a better side."""
 
     @property
     def setting_label(self) -> str:
@@ -51,12 +59,16 @@ class Comparison:
     notes: list[str]
 
     def table(self) -> pd.DataFrame:
-        """A row a group. Each metric's mean is followed by METRIC_ci, half its 95 % interval."""
+        """A row a group. Each metric's mean is followed by METRIC_ci, half its 95 % interval.
+
+        The gains over the baseline come last, as METRIC_gain_percent and METRIC_gain_percent_ci.
+        """
         rows = []
         for group in self.groups:
             row = self._labels(group) | {"runs": len(group.outcomes), "left_out": group.left_out}
-            for metric, mean in group.means.items():
-                row |= {metric: mean.mean, f"{metric}_ci": mean.half_width}
+            gains = {f"{key}_gain_percent": group.gains.get(key, NO_VALUES) for key in directed(group.means)}
+            for column, interval in (group.means | gains).items():
+                row |= {column: interval.mean, f"{column}_ci": interval.half_width}
             rows.append(row)
         return pd.DataFrame(rows)
 
@@ -70,15 +82,15 @@ class Comparison:
                 change.mean,
                 change.low,
                 change.high,
+                *astuple(group.gains.get(metric, NO_VALUES))[:3],
             ]
             for group in self.groups
             for metric, change in group.differences.items()
             if change.count
         ]
         labels = [self.design.by, *self.design.across]
-        return pd.DataFrame(
-            rows, columns=[*labels, "baseline", "metric", "pairs", "difference", "low", "high"]
-        )
+        figures = ["pairs", "difference", "low", "high", "gain_percent", "gain_low", "gain_high"]
+        return pd.DataFrame(rows, columns=[*labels, "baseline", "metric", *figures])
 
     def runs(self) -> pd.DataFrame:
         """A row a run. Those left out have a reason and no figures."""
@@ -101,9 +113,14 @@ class Comparison:
         ]
         return pd.DataFrame(rows, columns=["folder", *Credit.__struct_fields__])
 
+    @property
+    def metrics(self) -> list[str]:
+        """Those of a whole run, then those of its workloads, nodes and agents."""
+        return list(self.groups[0].means) if self.groups else []
+
     def parts(self, metric: str) -> list[str]:
         """The workloads or nodes that have this metric of their own."""
-        return parts_of(metric, self.groups[0].means if self.groups else ())
+        return parts_of(metric, self.metrics)
 
     def varying(self, metrics: Sequence[str]) -> list[str]:
         """Those of these metrics that are above zero somewhere."""
@@ -113,11 +130,22 @@ class Comparison:
         return {self.design.by: group.variant} | group.setting
 
 
+def directed(metrics: Iterable[str]) -> list[str]:
+    """Those that have a better side, and so a gain."""
+    return [metric for metric in metrics if metric_of(metric).better]
+
+
 def analyse(name: str, design: Design, crashes: Mapping[Path, str], notes: Sequence[str] = ()) -> Comparison:
     outcomes = [
         Outcome(f"it crashed: {crashes[trial.path]}") if trial.path in crashes else measure(trial.path)
         for trial in design.trials
     ]
+    return compare_outcomes(name, design, outcomes, notes)
+
+
+def compare_outcomes(
+    name: str, design: Design, outcomes: list[Outcome], notes: Sequence[str] = ()
+) -> Comparison:
     settings: dict[tuple[Any, ...], dict[Any, Group]] = {}
     for trial, labels, outcome in zip(design.trials, design.labels, outcomes, strict=True):
         setting = {key: labels[key] for key in design.across}
@@ -142,6 +170,10 @@ def _estimate(group: Group, baseline: Group | None, metrics: Sequence[str]) -> N
     if baseline is not None and baseline is not group and baseline.outcomes:
         paired = baseline.by_seed(metrics).reindex(values.index)
         group.differences = {metric: paired_difference(values[metric], paired[metric]) for metric in metrics}
+        group.gains = {
+            metric: paired_gain_percent(values[metric], paired[metric]).times(-metric_of(metric).better)
+            for metric in directed(metrics)
+        }
 
 
 def _origins(outcomes: list[Outcome]) -> list[str]:

@@ -1,42 +1,39 @@
 """A comparison's figures. Matplotlib draws them, since it writes PDF with no browser."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from splitbed.results.comparison.analysis import Comparison, Group
+from splitbed.results.comparison.charts import (
+    Panel,
+    Series,
+    along_axis,
+    draw_intervals,
+    in_rows,
+    look_of,
+    point_look_of,
+)
 from splitbed.results.comparison.design import plain
-from splitbed.results.comparison.metrics import METRICS
-from splitbed.results.comparison.text_tables import HEADLINE
-from splitbed.results.report.render import PALETTE
+from splitbed.results.comparison.metrics import HEADLINE, METRICS, metric_of
+from splitbed.results.comparison.scales import Scale, scale_for
+from splitbed.results.comparison.sheet import Frame, make_sheet
+from splitbed.results.comparison.style import Style
+from splitbed.results.statistics import NO_VALUES, Interval
 
-PLATES = ("latency", "differences", "distribution", "tradeoff", "deadlines", "migrations")
-MAX_SETTINGS = 12
-WIDTH_IN = 10
-STYLE: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#e9edf1",
-    "errorbar.capsize": 2.5,
-    "figure.constrained_layout.use": True,
-    # Publishers refuse Type 3 fonts, and a $ in a user's name is not mathematics.
-    "pdf.fonttype": 42,
-    "text.parse_math": False,
+_MEANS = {
+    "latency": ("Latency", ("latency_mean_ms", "latency_p50_ms", "latency_p95_ms")),
+    "cost": ("Cost and energy", ("weighted_cost", "energy_mj")),
+    "deadlines": ("Deadline misses", ("missed_percent", "failed_percent")),
+    "migrations": ("Migration interruption", ("migrations", "interruption_p50_ms", "interruption_p99_ms")),
 }
-# Shapes and dashes differ too: colours are lost in print, and equal results would hide one another.
-_MARKERS = "osD^vPX"
-_DASHES = ("-", "--", "-.", ":")
+PLATES = (*_MEANS, "metrics", "differences", "distribution", "tradeoff")
+MAX_SETTINGS = 12
+_PAGE_HEIGHT_IN = 9
 
 
 @dataclass(frozen=True)
@@ -48,171 +45,127 @@ class Plate:
 
 
 class Plotter:
-    def __init__(self, comparison: Comparison) -> None:
-        self._comparison = comparison
-        counted = [group for group in comparison.groups if group.outcomes]
-        self._settings = list(dict.fromkeys(group.setting_label for group in counted))
+    def __init__(self, comparison: Comparison, style: Style) -> None:
+        self._comparison, self._style = comparison, style
+        self._groups = [group for group in comparison.groups if group.outcomes]
         self._variants = list(dict.fromkeys(group.variant for group in comparison.groups))
-        self._groups = counted
+        settings = list(dict.fromkeys(group.setting_label for group in self._groups))
+        self._by_setting = {
+            setting.replace(", ", "\n"): [group for group in self._groups if group.setting_label == setting]
+            for setting in settings[:MAX_SETTINGS]
+        }
+        self._cut = f" The first {MAX_SETTINGS} settings are drawn." if len(settings) > MAX_SETTINGS else ""
         across = comparison.design.across
-        numeric = len(across) == 1 and all(type(g.setting[across[0]]) in (int, float) for g in counted)
-        self._axis_key = across[0] if numeric and len(self._settings) > 1 else None
+        swept = [value for group in self._groups for value in group.setting.values()]
+        numeric = len(across) == 1 and all(type(v) in (int, float) and math.isfinite(v) for v in swept)
+        self._axis_key = across[0] if numeric and len(settings) > 1 else None
 
     def plates(self) -> Iterator[Plate]:
-        if not self._groups:
-            return
-        cut = f" The first {MAX_SETTINGS} settings are drawn." if len(self._settings) > MAX_SETTINGS else ""
-        bars = "Means over seeds, with 95 % intervals." + ("" if self._axis_key else cut)
-        yield Plate(
-            "latency", "Latency", bars, self._metrics(["latency_mean_ms", "latency_p50_ms", "latency_p95_ms"])
-        )
+        for plate in self._plates() if self._groups else ():
+            if plate.figure.get_figheight() > _PAGE_HEIGHT_IN:
+                advice = " It is taller than a page: choose fewer metrics or settings, or a greater width."
+                plate = replace(plate, caption=plate.caption + advice)
+            yield plate
+
+    def _plates(self) -> Iterator[Plate]:
+        chosen = self._style.metrics
+        cut = "" if self._axis_key else self._cut
+        for name, (title, metrics) in ({"metrics": ("Chosen metrics", chosen)} if chosen else _MEANS).items():
+            if name != "migrations" or self._comparison.varying(["migrations"]):
+                caption = "Means over seeds, with 95 % intervals." + cut
+                yield Plate(name, title, caption, self._metrics(metrics))
         if any(change.count for group in self._groups for change in group.differences.values()):
             baseline = plain(self._comparison.design.baseline)
-            caption = f"Each run minus that of {baseline} with the same seed. Below zero is better."
-            yield Plate(
-                "differences", "Paired differences", caption, self._metrics(list(HEADLINE), paired=True)
-            )
-        caption = "Each run weighs the same. Failed tasks keep a curve below 100 %." + cut
-        yield Plate("distribution", "Latency distributions", caption, self._distributions())
-        caption = "Down and to the left is better. Energy is modelled." + cut
-        yield Plate("tradeoff", "Latency against energy", caption, self._tradeoff())
-        yield Plate("deadlines", "Deadline misses", bars, self._metrics(["missed_percent", "failed_percent"]))
-        if self._comparison.varying(["migrations"]):
-            metrics = ["migrations", "interruption_p50_ms", "interruption_p99_ms"]
-            yield Plate("migrations", "Migration interruption", bars, self._metrics(metrics))
+            caption = f"Each run minus that of {baseline} with the same seed."
+            if all(metric_of(metric).better < 0 for metric in chosen):
+                caption += " Below zero is better."
+            figure = self._metrics(chosen or HEADLINE, paired=True)
+            yield Plate("differences", "Paired differences", caption + cut, figure)
+        if not chosen or any(metric.startswith("latency_") and metric in METRICS for metric in chosen):
+            caption = "Each run weighs the same. Failed tasks keep a curve below 100 %." + self._cut
+            yield Plate("distribution", "Latency distributions", caption, self._distributions())
+        pair = chosen[:2] or ("latency_mean_ms", "energy_mj")
+        if len(pair) == 2 and any(all(group.means[key].count for key in pair) for group in self._groups):
+            y, x = pair
+            both_costs = metric_of(x).better < 0 and metric_of(y).better < 0
+            caption = "Means over seeds." + " Down and to the left is better." * both_costs
+            yield Plate("tradeoff", "Trade-off", caption + self._cut, self._tradeoff(x, y))
 
-    def _look(self, variant: Any) -> dict[str, Any]:
-        index = self._variants.index(variant)
-        return {
-            "color": PALETTE[index % len(PALETTE)],
-            "marker": _MARKERS[index % len(_MARKERS)],
-            "markersize": 6,
-            "markerfacecolor": "none",
-            "linestyle": _DASHES[index % len(_DASHES)],
-        }
-
-    def _panels(self, count: int, columns: int, height_in: float, **shared: Any) -> tuple[Figure, list[Axes]]:
-        rows = math.ceil(count / columns)
-        legend_columns = max(1, 110 // (8 + max(len(plain(variant)) for variant in self._variants)))
-        legend_in = 0.25 * math.ceil(len(self._variants) / legend_columns)
-        figure = Figure(figsize=(WIDTH_IN, height_in * rows + legend_in))
-        panels = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
-        for unused in panels[count:]:
-            unused.remove()
+    def _label(self, variant: Any) -> str:
         by = self._comparison.design.by
-        figure.legend(
-            [Line2D([], [], **self._look(variant)) for variant in self._variants],
-            [plain(variant) if by == "agent" else f"{by} = {plain(variant)}" for variant in self._variants],
-            loc="outside upper center",
-            ncols=legend_columns if by == "agent" else min(legend_columns, 3),
-            frameon=False,
-        )
-        return figure, panels[:count]
+        return plain(variant) if by == "agent" else f"{by} = {plain(variant)}"
 
-    def _by_setting(self) -> tuple[Figure, list[tuple[Axes, list[Group]]]]:
-        settings = self._settings[:MAX_SETTINGS]
-        columns = 2 if len(settings) == 4 else min(len(settings), 3)
-        figure, panels = self._panels(len(settings), columns, 3.4 if columns == 1 else 2.8)
-        for panel, setting in zip(panels, settings, strict=True):
-            panel.set_title(setting.replace(", ", "\n"))
-        members = [[group for group in self._groups if group.setting_label == s] for s in settings]
-        return figure, list(zip(panels, members, strict=True))
-
-    def _metrics(self, metrics: list[str], paired: bool = False) -> Figure:
-        rows = len(self._variants) * min(len(self._settings), MAX_SETTINGS)
-        height_in = 2.8 if self._axis_key else min(0.9 + 0.24 * rows, 9)
-        figure, panels = self._panels(len(metrics), len(metrics), height_in, sharey=not self._axis_key)
-        draw = self._along_sweep if self._axis_key else self._in_rows
-        for panel, metric in zip(panels, metrics, strict=True):
-            panel.locator_params(axis="x", nbins=4)
-            draw(panel, metric, paired)
-        return figure
-
-    def _series(
-        self, variant: Any, metric: str, paired: bool
-    ) -> tuple[list[Group], list[float], list[float]]:
-        """A variant's groups, with the mean and half interval of each."""
-        groups = [g for g in self._groups if g.variant == variant and (g.differences or not paired)]
+    def _metrics(self, metrics: Sequence[str], paired: bool = False) -> Figure:
+        panels = [self._panel(metric, paired) for metric in metrics]
         if self._axis_key:
-            groups.sort(key=lambda group: list(group.setting.values()))
-        else:
-            groups = [group for group in groups if group.setting_label in self._settings[:MAX_SETTINGS]]
-        intervals = [(group.differences if paired else group.means)[metric] for group in groups]
-        return groups, [i.mean for i in intervals], [i.half_width for i in intervals]
+            return along_axis(panels, self._axis_key, self._style)
+        return in_rows(panels, self._style)
 
-    def _along_sweep(self, panel: Axes, metric: str, paired: bool) -> None:
-        drawn = []
-        for variant in self._variants:
-            groups, means, errors = self._series(variant, metric, paired)
-            swept = [group.setting[str(self._axis_key)] for group in groups]
-            panel.errorbar(swept, means, yerr=errors, linewidth=1.3, **self._look(variant))
-            drawn += means
-        panel.set(xlabel=self._axis_key, ylabel=METRICS[metric].title)
-        if paired:
-            panel.axhline(0, color=self._look(self._comparison.design.baseline)["color"], linewidth=1)
+    def _panel(self, key: str, paired: bool) -> Panel:
+        if self._axis_key:
+            placed = [(group.setting[self._axis_key], group) for group in self._groups]
         else:
-            _scale(panel, "y", drawn)
-
-    def _in_rows(self, panel: Axes, metric: str, paired: bool) -> None:
-        drawn = []
-        count = len(self._variants)
-        for index, variant in enumerate(self._variants):
-            groups, means, errors = self._series(variant, metric, paired)
-            rows = [self._settings.index(group.setting_label) * (count + 1) + index for group in groups]
-            look: dict[str, Any] = self._look(variant) | {"linestyle": "none"}
-            panel.errorbar(means, rows, xerr=errors, **look)
-            drawn += means
-        settings = self._settings[:MAX_SETTINGS]
-        if len(settings) == 1:
-            panel.set_yticks(range(count), [plain(variant)[:40] for variant in self._variants])
-        else:
-            middles = [row * (count + 1) + (count - 1) / 2 for row in range(len(settings))]
-            panel.set_yticks(middles, [setting.replace(", ", "\n") for setting in settings])
-        panel.set(xlabel=METRICS[metric].title, ylim=(len(settings) * (count + 1) - 1.4, -0.6))
-        panel.grid(False, axis="y")
-        if paired:
-            panel.axvline(0, color=self._look(self._comparison.design.baseline)["color"], linewidth=1)
-        else:
-            _scale(panel, "x", drawn)
+            placed = [(setting, group) for setting, groups in self._by_setting.items() for group in groups]
+        series = []
+        for look, variant in enumerate(self._variants):
+            points = {place: NO_VALUES for place, _ in placed} | {
+                place: (group.differences if paired else group.means).get(key, NO_VALUES)
+                for place, group in placed
+                if group.variant == variant
+            }
+            if not (paired and variant == self._comparison.design.baseline):
+                series.append(Series(self._label(variant), look, points))
+        metric = metric_of(key)
+        title = f"\N{GREEK CAPITAL LETTER DELTA} {metric.title}" if paired else metric.title
+        return Panel(title, series, signed=paired or metric.signed, zero_line=paired)
 
     def _distributions(self) -> Figure:
-        figure, panels = self._by_setting()
-        for panel, groups in panels:
-            drawn = []
-            for group in groups:
-                pooled_ms = np.sort(np.concatenate([outcome.quantiles_ms for _, outcome in group.outcomes]))
-                percent = 100 * np.arange(1, len(pooled_ms) + 1) / len(pooled_ms)
-                kept = np.flatnonzero(np.isfinite(pooled_ms))[:: -len(group.outcomes)][::-1]
-                panel.plot(pooled_ms[kept], percent[kept], markevery=0.25, **self._look(group.variant))
-                drawn += pooled_ms[kept].tolist()
-            panel.set(xlabel="Latency (ms)", ylabel="Tasks completed within (%)", ylim=(0, 102))
-            _scale(panel, "x", drawn)
+        curves = [[(group, *_curve(group)) for group in groups] for groups in self._by_setting.values()]
+        share = Scale("Tasks completed (%)", 0, 103)
+        frames = [
+            Frame(self._latency_scale([latency_ms for _, latency_ms, _ in own]), share, setting)
+            for setting, own in zip(self._by_setting, curves, strict=True)
+        ]
+        legend = {self._label(variant): look_of(look) for look, variant in enumerate(self._variants)}
+        figure, panels = make_sheet(frames, legend, self._style.width_in)
+        for panel, own in zip(panels, curves, strict=True):
+            for group, latency_ms, percent in own:
+                look = self._variants.index(group.variant)
+                # Staggered, so that the markers of equal curves all show.
+                every = math.ceil(len(percent) / 4) or 1
+                first = every * (look + 1) // (len(self._variants) + 1)
+                panel.plot(latency_ms, percent, markevery=(first, every), **look_of(look))
         return figure
 
-    def _tradeoff(self) -> Figure:
-        figure, panels = self._by_setting()
-        for panel, groups in panels:
-            for group in groups:
-                energy, latency = group.means["energy_mj"], group.means["latency_mean_ms"]
-                look = self._look(group.variant)
-                panel.errorbar(
-                    energy.mean, latency.mean, xerr=energy.half_width, yerr=latency.half_width, **look
-                )
-            panel.set(xlabel=METRICS["energy_mj"].title, ylabel=METRICS["latency_mean_ms"].title)
-            _scale(panel, "x", [group.means["energy_mj"].mean for group in groups])
-            _scale(panel, "y", [group.means["latency_mean_ms"].mean for group in groups])
+    def _latency_scale(self, curves_ms: Sequence[np.ndarray]) -> Scale:
+        """Each curve counts with its start, its median and its end, so a long tail can flatten it too."""
+        points = []
+        for curve_ms in filter(len, curves_ms):
+            start, median, end = np.quantile(curve_ms, [0, 0.5, 1])
+            points += [Interval(start, start, median, 1), Interval(end, end, end, 1)]
+        return scale_for("Latency (ms)", points, self._style.scale)
+
+    def _tradeoff(self, x: str, y: str) -> Figure:
+        def scale(key: str, groups: list[Group]) -> Scale:
+            metric, means = metric_of(key), [group.means[key] for group in groups]
+            return scale_for(metric.title, means, self._style.scale, metric.signed)
+
+        scales = {setting: (scale(x, own), scale(y, own)) for setting, own in self._by_setting.items()}
+        frames = [Frame(*both, setting) for setting, both in scales.items()]
+        legend = {self._label(variant): point_look_of(look) for look, variant in enumerate(self._variants)}
+        figure, panels = make_sheet(frames, legend, self._style.width_in)
+        for panel, (setting, (x_scale, y_scale)) in zip(panels, scales.items(), strict=True):
+            for group in self._by_setting[setting]:
+                look, across, up = self._variants.index(group.variant), group.means[x], group.means[y]
+                draw_intervals(panel, "x", [up.mean], [across], x_scale, look)
+                draw_intervals(panel, "y", [across.mean], [up], y_scale, look)
+                panel.plot(across.mean, up.mean, **point_look_of(look))
         return figure
 
 
-def _scale(panel: Axes, side: str, values: list[float]) -> None:
-    """From zero, so that gaps look their size, or logarithmic where one value would flatten the rest."""
-    known = [value for value in values if not math.isnan(value)]
-    axis = panel.xaxis if side == "x" else panel.yaxis
-    if known and min(known) > 0 and max(known) > 25 * min(known):
-        panel.set(**{f"{side}scale": "log"})
-        axis.set_major_locator(LogLocator(subs=(1, 3) if max(known) < 300 * min(known) else (1,)))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-        axis.set_minor_formatter(NullFormatter())
-    else:
-        high = 1.05 * axis.get_view_interval()[1] if any(known) else 1
-        panel.set(**{f"{side}lim": (-0.03 * high, high)})
+def _curve(group: Group) -> tuple[np.ndarray, np.ndarray]:
+    """Latencies in ms, and the percentage of tasks that completed within each."""
+    pooled_ms = np.sort(np.concatenate([outcome.quantiles_ms for _, outcome in group.outcomes]))
+    percent = 100 * np.arange(1, len(pooled_ms) + 1) / len(pooled_ms)
+    kept = np.flatnonzero(np.isfinite(pooled_ms))[:: -len(group.outcomes)][::-1]
+    return pooled_ms[kept], percent[kept]

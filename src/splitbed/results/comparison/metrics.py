@@ -6,7 +6,7 @@ deadline and predicting wrongly. `energy_mj` charges its energy to the tasks tha
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,8 @@ class Metric:
     unit: str = ""
     better: int = -1
     """-1 if lower is better, 1 if higher is, 0 if neither."""
+    signed: bool = False
+    """Whether it can be below zero."""
 
     @property
     def title(self) -> str:
@@ -50,16 +52,37 @@ METRICS = {
     "interruption_p50_ms": Metric("Median interruption", "ms"),
     "interruption_p99_ms": Metric("p99 interruption", "ms"),
     "fallback_percent": Metric("Fallbacks", "%"),
-    "score": Metric("Mean score", better=0),
+    "score": Metric("Mean score", better=0, signed=True),
     "utilisation_percent": Metric("Utilisation", "%", better=0),
     "node_energy_j": Metric("Modelled node energy", "J"),
 }
 """Of a whole run. Utilisation is then its busiest node's."""
 
+HEADLINE = ("latency_mean_ms", "latency_p95_ms", "missed_percent", "energy_mj", "weighted_cost")
+NODE_METRICS = ("utilisation_percent", "node_energy_j")
+_ONLY_OF_RUNS = ("migrations", "interruption_p50_ms", "interruption_p99_ms", "fallback_percent")
+WORKLOAD_METRICS = tuple(name for name in METRICS if name not in (*NODE_METRICS, *_ONLY_OF_RUNS))
+LOGGED = "logged"
+"""Its parts are the values that agents log, each named SLOT.NAME."""
+
 
 def part_key(metric: str, part: str) -> str:
     """Names a metric of one workload or node."""
     return f"{metric}:{part}"
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """The metric and its part, which is empty for a whole run."""
+    metric, _, part = key.partition(":")
+    return metric, part
+
+
+def metric_of(key: str) -> Metric:
+    metric, part = split_key(key)
+    if metric == LOGGED:
+        return Metric(part or "Mean", better=0, signed=True)
+    whole = METRICS[metric]
+    return replace(whole, name=f"{whole.name}, {part}") if part else whole
 
 
 def parts_of(metric: str, keys: Iterable[str]) -> list[str]:

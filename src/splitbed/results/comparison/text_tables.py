@@ -1,41 +1,30 @@
 """A comparison's tables as rows of text, for the terminal, the report and LaTeX alike."""
 
 import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from splitbed.results.comparison.analysis import Comparison, Group
+from splitbed.results.comparison.analysis import Comparison, Group, directed
 from splitbed.results.comparison.design import plain
-from splitbed.results.comparison.metrics import METRICS, part_key
+from splitbed.results.comparison.metrics import (
+    HEADLINE,
+    LOGGED,
+    NODE_METRICS,
+    WORKLOAD_METRICS,
+    metric_of,
+    part_key,
+)
 from splitbed.results.report.render import number
 from splitbed.results.statistics import Interval
 from splitbed.scenario.specs import without_folders
 
-HEADLINE = ("latency_mean_ms", "latency_p95_ms", "missed_percent", "energy_mj")
 _WHERE_PRESENT = ("failed_percent", "accuracy_percent", "migrations", "interruption_p99_ms")
 _MOST_STRETCHES = 30
 _MOST_NODES = 12
 _MOST_ERROR_CHARACTERS = 200
 _VERDICTS = {1: "good", -1: "bad", 0: "neutral"}
-
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After a row's end, these would be read as its options.
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "\N{MINUS SIGN}": "$-$",
-    "\N{EN DASH}": "--",
-} | {character: "\\" + character for character in "&%$#_{}"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +39,11 @@ class Table:
     header: list[str]
     rows: list[list[Cell]]
     label_columns: int
+
+    def tight(self) -> "Table":
+        """With no spaces between a mean and its interval."""
+        rows = [[replace(cell, text=cell.text.replace(" ± ", "±")) for cell in row] for row in self.rows]
+        return replace(self, rows=rows)
 
 
 def main_metrics(comparison: Comparison) -> list[str]:
@@ -92,12 +86,18 @@ def means_table(comparison: Comparison, metrics: Sequence[str]) -> Table:
 
 def workloads_table(comparison: Comparison, metrics: Sequence[str] = HEADLINE) -> Table:
     """No rows unless runs have several workloads."""
-    return _parts_table(comparison, "Workload", comparison.parts(HEADLINE[0]), metrics)
+    own = [metric for metric in metrics if metric in WORKLOAD_METRICS] or HEADLINE
+    return _parts_table(comparison, "Workload", comparison.parts(HEADLINE[0]), own)
+
+
+def logged_table(comparison: Comparison) -> Table:
+    """No rows unless agents logged values of their own."""
+    return _parts_table(comparison, "Value", comparison.parts(LOGGED), [LOGGED])
 
 
 def nodes_table(comparison: Comparison) -> Table:
     """Of the nodes that were busiest in any group."""
-    metrics = "utilisation_percent", "node_energy_j"
+    metrics = NODE_METRICS
     names = comparison.parts(metrics[0])
     peaks = {
         name: np.nanmax([0, *(group.means[part_key(metrics[0], name)].mean for group in comparison.groups)])
@@ -117,7 +117,7 @@ def _parts_table(comparison: Comparison, kind: str, parts: list[str], metrics: S
         ]
         for part in parts
         for group in comparison.groups
-        if (seeds := group.means[part_key(metrics[0], part)].count)
+        if (seeds := max(group.means[part_key(metric, part)].count for metric in metrics))
     ]
     table = _table(comparison, "Seeds", metrics, rows)
     return Table([kind, *table.header], rows, table.label_columns + 1)
@@ -125,60 +125,55 @@ def _parts_table(comparison: Comparison, kind: str, parts: list[str], metrics: S
 
 def differences_table(comparison: Comparison, metrics: Sequence[str]) -> Table:
     rows = [
-        [*_labels(group), Cell(str(pairs)), *(_difference(group, metric) for metric in metrics)]
-        for group in comparison.groups
-        if group.differences and (pairs := group.differences[HEADLINE[0]].count)
+        [*labels, *(_change(group.differences[metric], metric_of(metric).better) for metric in metrics)]
+        for group, labels in _paired(comparison)
     ]
     return _table(comparison, "Pairs", metrics, rows)
 
 
-def _table(comparison: Comparison, count: str, metrics: Sequence[str], rows: list[list[Cell]]) -> Table:
+def gains_table(comparison: Comparison, metrics: Sequence[str]) -> Table:
+    """No rows unless one of the metrics has a better side."""
+    metrics = directed(metrics)
+    rows = [
+        [*labels, *(_change(group.gains[metric], better=1) for metric in metrics)]
+        for group, labels in _paired(comparison)
+        if metrics
+    ]
+    return _table(comparison, "Pairs", metrics, rows, unit="% gain")
+
+
+def _paired(comparison: Comparison) -> list[tuple[Group, list[Cell]]]:
+    """The groups that share a seed with the baseline, each with the start of its row."""
+    return [
+        (group, [*_labels(group), Cell(str(pairs))])
+        for group in comparison.groups
+        if group.differences and (pairs := group.differences[HEADLINE[0]].count)
+    ]
+
+
+def _table(
+    comparison: Comparison, count: str, metrics: Sequence[str], rows: list[list[Cell]], unit: str = ""
+) -> Table:
     labels = [*comparison.design.across, comparison.design.by]
-    return Table([*labels, count, *(METRICS[metric].title for metric in metrics)], rows, len(labels))
+    titles = [replace(metric, unit=unit or metric.unit).title for metric in map(metric_of, metrics)]
+    return Table([*labels, count, *titles], rows, len(labels))
 
 
 def _labels(group: Group) -> list[Cell]:
     return [Cell(plain(value)) for value in (*group.setting.values(), group.variant)]
 
 
-def _spread(interval: Interval) -> str:
+def _spread(interval: Interval, plus: str = "") -> str:
     """The mean and half its interval, to the same decimal place."""
-    mean = number(abs(interval.mean))
+    sign = plus if interval.mean > 0 else "\N{MINUS SIGN}" if interval.mean < 0 else ""
     if math.isnan(interval.half_width):
-        return mean
+        return sign + number(abs(interval.mean))
     decimals = len(number(max(abs(interval.mean), interval.half_width)).partition(".")[2])
     if 0.05 <= interval.half_width * 10**decimals < 0.95:
         decimals += 1
-    return f"{abs(interval.mean):,.{decimals}f} ± {interval.half_width:,.{decimals}f}"
+    return f"{sign}{abs(interval.mean):,.{decimals}f} ± {interval.half_width:,.{decimals}f}"
 
 
-def _difference(group: Group, metric: str) -> Cell:
-    change = group.differences[metric]
-    sign = "+" if change.mean > 0 else "\N{MINUS SIGN}" if change.mean < 0 else ""
-    verdict = _VERDICTS[METRICS[metric].better * (1 if change.mean > 0 else -1)]
-    return Cell(sign + _spread(change), verdict if change.excludes_zero else "")
-
-
-def to_latex(table: Table) -> str:
-    """A tabular for the booktabs package. Differences whose interval excludes zero are bold."""
-
-    def row(cells: list[Cell]) -> str:
-        texts = [re.sub(r"\s+", " ", cell.text).translate(str.maketrans(_LATEX)) for cell in cells]
-        marked = [
-            rf"\textbf{{{text}}}" if cell.verdict else text for text, cell in zip(texts, cells, strict=True)
-        ]
-        return " & ".join(marked) + r" \\"
-
-    # A word a line keeps the table within a page's width.
-    titles = [title.split(" ", 2) for title in table.header]
-    alignment = "l" * table.label_columns + "r" * (len(table.header) - table.label_columns)
-    lines = [
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        *(row([Cell(word) for word in words]) for words in zip_longest(*titles, fillvalue="")),
-        r"\midrule",
-        *map(row, table.rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+def _change(change: Interval, better: int) -> Cell:
+    verdict = _VERDICTS[better * (1 if change.mean > 0 else -1)]
+    return Cell(_spread(change, plus="+"), verdict if change.excludes_zero else "")
