@@ -1,21 +1,18 @@
 """Turns the samples of an experiment into `table.csv` and its figures."""
 
 from collections.abc import Iterable
-from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-from matplotlib import color_sequences
-from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 
-from splitbed.results.statistics import mean_interval
+from splitbed.results.comparison.charts import Panel, Series, along_axis, in_rows
+from splitbed.results.comparison.sheet import paper_settings
+from splitbed.results.comparison.style import DEFAULT_STYLE, Style
+from splitbed.results.statistics import Interval, mean_interval
 
 _KEYS = ["experiment", "x", "scheme", "metric"]
-# The ten dark ones first, then the light.
-_COLOURS = [to_hex(colour) for start in (0, 1) for colour in color_sequences["tab20"][start::2]]
+_PNG_DPI = 300
 
 
 class Sample(NamedTuple):
@@ -37,39 +34,36 @@ def summarise(samples: Iterable[Sample]) -> pd.DataFrame:
     ).reset_index()
 
 
-def write_results(samples: Iterable[Sample], out: Path) -> pd.DataFrame:
+def write_results(samples: Iterable[Sample], out: Path, style: Style = DEFAULT_STYLE) -> pd.DataFrame:
     """Write `table.csv` and its figures."""
     table = summarise(samples)
     table.to_csv(out / "table.csv", index=False, float_format="%.6g")
-    draw_figures(table, out)
+    draw_figures(table, out, style)
     return table
 
 
-def draw_figures(table: pd.DataFrame, out: Path) -> None:
-    """One figure for each experiment, with a panel for each metric."""
-    colours = dict(zip(table["scheme"].unique(), cycle(_COLOURS), strict=False))
-    for experiment, rows in table.groupby("experiment", sort=False):
-        metrics = rows["metric"].unique()
-        figure = Figure(figsize=(4.8 * len(metrics), 4), layout="constrained")
-        for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
-            _panel(axes, rows[rows["metric"] == metric], colours)
-            axes.set_title(metric)
-        figure.savefig(out / f"{experiment}.png")
+def draw_figures(table: pd.DataFrame, out: Path, style: Style = DEFAULT_STYLE) -> None:
+    """A PDF and a PNG for each experiment, with a panel for each metric."""
+    schemes = list(table["scheme"].unique())
+    with paper_settings():
+        for experiment, rows in table.groupby("experiment", sort=False):
+            panels = [_panel(str(metric), own, schemes) for metric, own in rows.groupby("metric", sort=False)]
+            if rows["x"].nunique() == 1:
+                figure = in_rows(panels, style)
+            else:
+                swept = "steps trained" if str(experiment).startswith("convergence") else str(experiment)
+                figure = along_axis(panels, swept, style)
+            figure.savefig(out / f"{experiment}.pdf")
+            figure.savefig(out / f"{experiment}.png", dpi=_PNG_DPI)
 
 
-def _panel(axes: Axes, rows: pd.DataFrame, colours: dict[str, str]) -> None:
-    # One hopeless baseline would otherwise flatten all the others.
-    wide = 0 < 20 * rows["mean"].min() < rows["mean"].max()
-    if rows["x"].nunique() == 1:
-        bar_colours = [colours[scheme] for scheme in rows["scheme"]]
-        axes.barh(rows["scheme"], rows["mean"], xerr=rows["ci95"].fillna(0), color=bar_colours, log=wide)
-        return
-    for scheme, line in rows.groupby("scheme", sort=False):
-        x, spread, colour = line["x"].tolist(), line["ci95"].fillna(0), colours[str(scheme)]
-        axes.plot(x, line["mean"], marker=".", label=scheme, color=colour)
-        axes.fill_between(x, line["mean"] - spread, line["mean"] + spread, alpha=0.2, color=colour, lw=0)
-    axes.set_yscale("log" if wide else "linear")
-    experiment = rows["experiment"].iloc[0]
-    axes.set_xlabel("steps trained" if experiment.startswith("convergence") else experiment)
-    axes.locator_params(axis="x", nbins=5)
-    axes.legend(fontsize="small")
+def _panel(metric: str, rows: pd.DataFrame, schemes: list[str]) -> Panel:
+    """A scheme's place in `schemes` gives it the same look in every figure."""
+    series = []
+    for scheme, own in rows.groupby("scheme", sort=False):
+        points = {
+            x: Interval(mean, mean - half_width, mean + half_width, count)
+            for x, mean, half_width, count in own[["x", "mean", "ci95", "n"]].itertuples(index=False)
+        }
+        series.append(Series(str(scheme), schemes.index(str(scheme)), points))
+    return Panel(metric, series)
