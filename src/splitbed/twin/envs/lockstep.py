@@ -51,7 +51,7 @@ class _TimedWorlds(Worlds):
 
     latencies_s: list[list[Floats]]
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         for world in range(len(self.latencies_s)):
             self.note_latencies(world)
 
