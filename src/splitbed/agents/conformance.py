@@ -97,4 +97,5 @@ def _ask(agent: AnyAgent, observation: Observation, hang_s: float) -> tuple[obje
 
 
 def _same(one: object, other: object) -> bool:
-    return all(np.array_equal(value, getattr(other, name)) for name, value in vars(one).items())
+    pairs = ((value, getattr(other, name)) for name, value in vars(one).items())
+    return all(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b for a, b in pairs)

@@ -53,6 +53,15 @@ BUILT_IN = {
     "ronn": _built_in("offload", "poadq.agent:RonnAgent", "Each task on a random node"),
     "eonn": _built_in("offload", "poadq.agent:EonnAgent", "Tasks spread evenly over the nodes"),
     "onnohc": _built_in("offload", "poadq.agent:OnnohcAgent", "Tasks spread by the nodes' speed"),
+    "least-loaded": _built_in(
+        "offload migration",
+        "balancing:LeastLoadedAgent",
+        "The node with least to do for its speed",
+        "[:SETTINGS]",
+    ),
+    "payback": _built_in(
+        "migration", "balancing:PaybackAgent", "Move only when that pays for the copy", "[:SETTINGS]"
+    ),
     "never": _built_in("migration", "migration:NeverAgent", "Services stay where they start"),
     "nearest": _built_in("migration", "migration:NearestAgent", "Move to the nearest cell (Greedy-SP)"),
     "ccsms": _built_in(
@@ -61,6 +70,12 @@ BUILT_IN = {
     "dqn": _built_in("migration", "ccsms.agent:DqnAgent", "Deep Q-learning", "[:CHECKPOINT]"),
     "ddqn": _built_in(
         "migration", "ccsms.agent:DistributedDqnAgent", "Distributed deep Q-learning", "[:CHECKPOINT]"
+    ),
+    "joint": _built_in(
+        "partition offload migration",
+        "joint.agent:TrainedJointAgent",
+        "A queueing model with learned corrections; learns live",
+        "[:CHECKPOINT][@frozen]",
     ),
 }
 

@@ -18,7 +18,7 @@ def train(
     config: Annotated[
         str,
         typer.Argument(
-            help="A training file, or one of poadq, moci, mappo, dueling-dqn, ccsms, dqn and ddqn."
+            help="A training file, or one of joint, poadq, moci, mappo, dueling-dqn, ccsms, dqn and ddqn."
         ),
     ],
     out: Annotated[

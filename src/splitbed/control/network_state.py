@@ -1,6 +1,7 @@
 """The state of all nodes and links, as partition and migration agents are shown it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from splitbed.control.network import Hop, topology_of
 from splitbed.control.reach import Floats, Ints, Reach, fixed, nodes_in_reach, way_fields
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.topology import Topology
+from splitbed.world.links import set_rate_mbps
 from splitbed.world.mix import Mix
 
 
@@ -31,6 +33,19 @@ class NetworkState:
         return isinstance(other, NetworkState) and all(
             np.array_equal(array, getattr(other, name)) for name, array in vars(self).items()
         )
+
+
+def idle_network(scenario: Scenario) -> NetworkState:
+    """With no task and no fault. A link that follows a trace is shown without a limit."""
+    nodes, links = len(scenario.nodes), scenario.links
+    return NetworkState(
+        busy_tasks=np.zeros(nodes, np.int64),
+        ready=np.ones(nodes, bool),
+        up=np.ones(2 * len(links), bool),
+        rate_mbps=np.array([set_rate_mbps(link, way) or np.inf for link in links for way in (0, 1)]),
+        delay_s=np.repeat([link.delay_ms / 1e3 for link in links], 2),
+        copying_mb=np.zeros(2 * len(links)),
+    )
 
 
 class Routes:
@@ -65,6 +80,11 @@ class Routes:
             self._ways[cell] = fixed(np.array([self.number[node] for node in nodes])), fields
         numbers, fields = self._ways[cell]
         return Reach(cpus=self._cpus[workload, numbers], busy_tasks=network.busy_tasks[numbers], **fields)
+
+    def ways(self, network: NetworkState, source: int, target: int) -> list[int] | None:
+        """From one node to another. None if no route leads there."""
+        path = self.topology(network).path(self.names[source], self.names[target])
+        return None if path is None else [self.way[ends] for ends in pairwise(path)]
 
     def topology(self, network: NetworkState) -> Topology:
         links = b"".join(

@@ -19,6 +19,7 @@ MODULES = {
     "ccsms": "splitbed.training.ccsms",
     "dqn": "splitbed.training.ccsms",
     "ddqn": "splitbed.training.ccsms",
+    "joint": "splitbed.training.joint",
 }
 
 Count = Annotated[int, Field(ge=1, le=10_000_000)]

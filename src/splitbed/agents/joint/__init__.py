@@ -1,0 +1,1 @@
+"""`joint`: a queueing model prices every node, link and channel, and all three slots act on its prices."""
