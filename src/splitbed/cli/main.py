@@ -9,6 +9,7 @@ import typer
 
 from splitbed.cli import (
     agent,
+    bench,
     calibrate,
     compare,
     control,
@@ -33,7 +34,7 @@ _PANELS = {
     "Scenarios": (scenario,),
     "Agents": (agent, train),
     "Apps": (app_commands,),
-    "Results": (compare, fidelity, calibrate, results),
+    "Results": (compare, bench, fidelity, calibrate, results),
     "Models": (models, workload),
     "Compose and Helm": (deploy,),
 }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 
 from splitbed.errors import InputError, RunError
+from splitbed.results.folder import write_json
 from splitbed.runtimes.driver.launch import run_scenario
 from splitbed.runtimes.prepare import Prepared
 from splitbed.scenario.load import dump_scenario
@@ -108,6 +109,23 @@ class RunJob(Job):
         return Scenario.model_validate_json(self.scenario).model_copy(update={"seed": self.seed})
 
 
+class Score(msgspec.Struct):
+    cost: float | None
+    """Of a task. None if the run does not count."""
+    left_out: str = ""
+
+
+class ScoreJob(RunJob):
+    """A run in the twin that keeps no records. `out` is a file, which gets its `Score`."""
+
+    def run(self) -> None:
+        from splitbed.twin.score import score
+
+        found = score(self._seeded(), Profile.from_json(self.profile))
+        problems = " ".join(found.invalid_because)
+        write_json(Path(self.out), Score(None if problems else found.cost_per_task, problems))
+
+
 class TrainingJob(Job):
     """Training is imported late, since comparisons need no torch."""
 
@@ -144,7 +162,7 @@ class TrainingJob(Job):
         return load_config(self.settings["algorithm"], self.settings)
 
 
-AnyJob = RunJob | TrainingJob
+AnyJob = RunJob | ScoreJob | TrainingJob
 
 
 class Ending(msgspec.Struct):
