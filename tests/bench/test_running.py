@@ -157,6 +157,7 @@ def test_decisions_matter_in_every_scenario(traces):
 
 @pytest.mark.live
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_live_run_counts_only_if_it_is_valid(monkeypatch):
     Path("short-v1.yaml").write_text(yaml.safe_dump(TWO_CELLS | {"duration_s": 2, "compute": "cached"}))
     monkeypatch.setattr(running, "benchmarks", lambda: {"short-v1": Path("short-v1.yaml")})

@@ -120,7 +120,7 @@ class Board:
 
     def runs(self) -> pd.DataFrame:
         table = pd.DataFrame(map(asdict, self.results))
-        table.insert(table.columns.get_loc("left_out"), "ratio", table.cost / table.lower_bound)
+        table.insert(list(table).index("left_out"), "ratio", table.cost / table.lower_bound)
         return table.assign(left_out=table.left_out.map(without_home))
 
     @cached_property

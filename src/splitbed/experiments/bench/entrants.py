@@ -81,7 +81,8 @@ def with_rivals(entrants: Sequence[Entrant], rivals: Sequence[str]) -> list[Entr
     chosen = [] if rivals else [*teams, *(single for single in singles if slots & single.own.keys())]
     groups = {ALL: [*teams, *singles], TEAMS: teams} | {each.name: [each] for each in (*teams, *singles)}
     for single in singles:
-        groups.setdefault(*single.own.values(), []).append(single)
+        [agent] = single.own.values()
+        groups.setdefault(agent, []).append(single)
     for rival in rivals:
         if rival.lower() not in groups:
             raise InputError(f"no built-in rival {rival!r}; {suggest(rival, groups)}")

@@ -163,7 +163,7 @@ def _plan(
     for name, prepared in scenarios.items():
         profile = prepared.profile.to_json()
         for entrant in entrants:
-            agents = prepared.scenario.agents.model_copy(update=entrant.agents)
+            agents = prepared.scenario.agents.model_copy(update=dict[str, str](entrant.agents.items()))
             scenario = prepared.scenario.model_copy(update={"agents": agents})
             inputs = _fingerprint(Prepared(scenario, prepared.profile), request.runtime, stamps)
             mark = hashlib.sha256((inputs + _code_digest()).encode()).hexdigest()[:12]
