@@ -263,6 +263,19 @@ AGENTS = [
         {"{{workload}}: {{cut}}": rate("cuts_total", "workload, cut")},
         stacked=True,
     ),
+    lines(
+        "Outcomes",
+        "Meant for each slot's learn(): learned from, raised, rolled back or dropped.",
+        "ops",
+        {"{{slot}}: {{status}}": rate("outcomes_total", "slot, status")},
+    ),
+    lines(
+        "Agents' own metrics",
+        "The mean of what each agent logged with context.log, in the last second that it did.",
+        "none",
+        {"{{slot}}.{{name}}": "avg by (slot, name) (splitbed_agent_metric)"},
+        span=24,
+    ).min(None),  # type: ignore[arg-type]
 ]
 
 WORKLOADS = [

@@ -101,3 +101,30 @@ def test_list_names_every_agent(splitbed):
     output = splitbed("agent", "list")[1]
     assert [name for name in BUILT_IN if f" {name}" not in output] == []
     assert "poadq[:CHECKPOINT]" in output
+
+
+def test_the_new_agent_for_all_slots_learns_and_passes(splitbed, scenario_file):
+    assert splitbed("agent", "new", "mine.py", "--slot", "all")[0] == 0
+    code, output = splitbed("agent", "check", "all=mine.py:MyAgent", "--scenario", scenario_file)
+    assert code == 0
+    assert "600 valid partition, offload, migration decisions" in output
+    assert "learned from 600 outcomes" in output
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("outcome.next_observation.time_s", "with no next observation"),
+        ("1 / len(outcome.tasks.ue)", "ZeroDivisionError"),
+        ("self.weights += outcome.tasks.latency_s.sum()", "not finite"),
+        ("self.context.log('loss', [1, 2])", "one finite number"),
+    ],
+)
+def test_a_learner_meets_the_awkward_outcomes_of_a_run(line, problem, tmp_path, scenario, profile):
+    (tmp_path / "mine.py").write_text(
+        "import splitbed\nclass Mine(splitbed.MigrationAgent):\n    weights = 0.0\n"
+        "    def decide(self, observation): return splitbed.MigrationDecision()\n"
+        f"    def learn(self, outcome): {line}\n"
+    )
+    [found] = check_agent(f"{tmp_path}/mine.py", scenario, profile).problems
+    assert problem in found

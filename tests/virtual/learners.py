@@ -2,14 +2,14 @@
 
 import numpy as np
 
-import splitbed
+from splitbed.control import api
 
 
 def slot_of(observation):
     return type(observation).__name__.removesuffix("Observation").lower()
 
 
-class Tally(splitbed.JointAgent):
+class Tally(api.JointAgent):
     """Sends every image, computes on the edge node, and follows the UEs."""
 
     def __init__(self, context):
@@ -24,14 +24,14 @@ class Tally(splitbed.JointAgent):
         return super().decide(observation)
 
     def partition(self, observation):
-        return splitbed.PartitionDecision(0)
+        return api.PartitionDecision(0)
 
     def offload(self, observation):
-        return splitbed.OffloadDecision(self.context.profile.last)
+        return api.OffloadDecision(self.context.profile.last)
 
     def migration(self, observation):
         cell = observation.cell
-        return splitbed.MigrationDecision(cell if cell >= 0 and observation.reachable[cell] else None)
+        return api.MigrationDecision(cell if cell >= 0 and observation.reachable[cell] else None)
 
     def learn(self, outcome):
         slot, tasks = slot_of(outcome.observation), outcome.tasks
@@ -58,7 +58,7 @@ class Diverges(Tally):
         self.weights, self.updates = {"power_w": np.full(1, 0.1), "steps": 0}, 0
 
     def partition(self, observation):
-        return splitbed.PartitionDecision(0, power_w=self.weights["power_w"].item())
+        return api.PartitionDecision(0, power_w=self.weights["power_w"].item())
 
     def learn(self, outcome):
         self.updates += 1
@@ -81,3 +81,13 @@ class Untidy(Tally):
         self.context.log("fine", 2)
         if not (link := self.context.folder / "link").is_symlink():
             link.symlink_to(self.context.folder / "lives.txt")
+
+
+class Slow(Tally):
+    """It runs only in virtual time. The argument is the seconds that each call of `learn` takes."""
+
+    def learn(self, outcome):
+        from virtual.system import take_time
+
+        self.context.log("calls", 1)
+        take_time(float(self.context.argument))

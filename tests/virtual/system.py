@@ -17,14 +17,29 @@ class _Dialer(Dialer):
         return connection
 
 
+def take_time(seconds):
+    """The call that a unit's thread is making returns so much later."""
+    _Thread.taken_s += seconds
+
+
 class _Thread:
+    taken_s = 0.0
+
     def __init__(self, process):
         self._process = process
 
     def run(self, function, *arguments):
-        future = self._process.create_future()
-        self._process.call_later(self._process.machine.latency_s(), future.set_result, function(*arguments))
+        future, result = self._process.create_future(), function(*arguments)
+        taken_s, _Thread.taken_s = _Thread.taken_s, 0.0
+        self._ending = self._process.call_later(
+            self._process.machine.latency_s() + taken_s, future.set_result, result
+        )
+        self._future = future
         return future
+
+    def interrupt(self):
+        self._ending.cancel()
+        self._future.set_exception(SystemExit())
 
     def close(self):
         pass
@@ -71,6 +86,9 @@ class VirtualSystem(System):
 
     def thread(self, gives_way):
         return _Thread(self._process)
+
+    def switch_threads_often(self):
+        pass
 
     def engine(self, workload, node=None):
         number = [each is workload for each in self._testbed.scenario.named_workloads.values()].index(True)

@@ -15,7 +15,9 @@ from splitbed.results.records import Record
 from splitbed.runtimes.driver.client import Unreachable
 from splitbed.runtimes.driver.collector import Collector
 from splitbed.runtimes.driver.supervisor import Host, Supervisor
+from splitbed.scenario.model import SLOTS
 from splitbed.services.__main__ import UNITS
+from splitbed.services.agent.slots import files_key
 from splitbed.services.base.settings import UnitSpec, fixed_units
 from splitbed.twin.overheads import DEFAULT_OVERHEADS
 
@@ -61,6 +63,11 @@ class VirtualTestbed(Host):
                 elif on_tick and phase == "running":
                     self.processes["controller"].call_soon(on_tick, controller)
         return self._results()
+
+    def agent_files(self):
+        """What the store holds, by folder."""
+        saved = {name: self.data.values.get(files_key(name)) for name in ("all", *SLOTS)}
+        return {name: msgspec.msgpack.decode(files) for name, files in saved.items() if files}
 
     def desired(self, last_fault):
         if (controller := self._controller()) is None:

@@ -27,6 +27,13 @@ QUERIES = {
 }
 PANELS = {panel["title"]: panel["targets"][0]["expr"] for each in DASHBOARDS for panel in each["panels"]}
 ANNOTATIONS = {each["name"]: each for dashboard in DASHBOARDS for each in dashboard["annotations"]["list"]}
+LOGGING_AGENT = """
+from splitbed.agents.partition import EdgeAgent
+
+class Logs(EdgeAgent):
+    def learn(self, outcome):
+        self.context.log("reward", -outcome.cost)
+"""
 
 
 class Prometheus:
@@ -66,7 +73,9 @@ class Prometheus:
 @pytest.fixture(scope="module")
 def prometheus(shared_testbed, tmp_path_factory):
     testbed, prometheus = shared_testbed, Prometheus(shared_testbed.listing.addresses["Prometheus"])
-    testbed.client.swap(SwapRequest("partition", AgentChoice("edge")))
+    agent = tmp_path_factory.mktemp("agent") / "logs.py"
+    agent.write_text(LOGGING_AGENT)
+    testbed.client.swap(SwapRequest("partition", AgentChoice(f"{agent}:Logs")))
     options = f"--headless -u 4 --testbed {testbed.listing.id}"
     with locusts.started(tmp_path_factory.mktemp("load"), options):
         prometheus.look_from_now()

@@ -1,6 +1,6 @@
 """An agent object as the twin or an agent service holds it: with its slots, folder, metrics and learner."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Self
 
 from splitbed.agents.learning import Learner, learns
@@ -23,10 +23,17 @@ class Hosted:
 
     @classmethod
     def make(
-        cls, slots: Slots, spec: Spec, scenario: Scenario, profile: Profile, folder: OwnFolder | None = None
+        cls,
+        slots: Slots,
+        spec: Spec,
+        scenario: Scenario,
+        profile: Profile,
+        folder: OwnFolder | None = None,
+        now_s: Callable[[], float] = float,
     ) -> Self:
         agent_class, argument = find_agent(spec, *slots)
         context = new_context(slots[0], scenario, profile, argument, folder)
+        context.metrics.follow(now_s)
         return cls(start_agent(agent_class, context, slots[0], spec), context, slots, spec)
 
     def take_refusals(self) -> list[str]:

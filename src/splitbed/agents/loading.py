@@ -20,6 +20,11 @@ from splitbed.world.profile import Profile
 AnyAgent = Agent[Any, Any]
 Spec = str | type[AnyAgent]
 
+NOT_AN_AGENT = (
+    f"`{EXTERNAL}` stands for a program that answers a live testbed's questions, as an environment with "
+    'runtime="local" does. The twin, `splitbed run` and a swap need an agent'
+)
+
 # Keeps agents' random streams apart from those of arrivals and motion, which start from the same seed.
 _AGENT_STREAM = 0xA6E27
 
@@ -105,10 +110,7 @@ def _choices(slot: Slot | None) -> str:
 
 def _from_name(name: str, argument: str, slot: Slot | None) -> Any:
     if name == EXTERNAL:
-        raise InputError(
-            f"`{EXTERNAL}` is no agent. It stands for the program that steps an environment on a live "
-            "runtime, and cannot be used in the twin or with `splitbed run`"
-        )
+        raise InputError(NOT_AN_AGENT)
     if entry := BUILT_IN.get(name.lower()):
         if argument and entry.argument is None:
             raise InputError(f"agent {name!r} takes no argument; remove ':{argument}'")

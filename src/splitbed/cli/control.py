@@ -38,15 +38,14 @@ def status(
 
 def swap(
     choices: Annotated[
-        list[str], typer.Argument(metavar="SLOT=NAME...", help="As in partition=my.py:Agent.")
+        list[str], typer.Argument(metavar="SLOT=NAME...", help="As in partition=my.py:Agent, or all=NAME.")
     ],
     testbed: TestbedChoice = None,
 ) -> None:
     """Replace an agent in a running testbed. The old one decides until the new one has loaded."""
     named = assignments("agent swap", choices, "offload=poadq")
-    controls = connect(testbed)
+    connect(testbed).swap_together(named)
     for slot, spec in named.items():
-        controls.swap(slot, spec)
         print(f"{Path(spec).name} now decides {slot}.")
 
 

@@ -32,17 +32,21 @@ class Figures(Struct):
 
 
 class Metrics:
-    """Whoever records them sets `now_s`. Until then all values fall in second 0, and take no more room."""
+    """Until they `follow` a clock, all values fall in second 0, and take no more room."""
 
     def __init__(self) -> None:
-        self.now_s: Callable[[], float] = float
+        self._now_s: Callable[[], float] = float
         self.refused: dict[str, str] = {}
         """For each kind of mistake, the first."""
         self._names: set[str] = set()
         self._figures: dict[tuple[int, str], Figures] = {}
 
+    def follow(self, now_s: Callable[[], float]) -> None:
+        # A method would be copied with an agent that copies itself, and its whole object with it.
+        self._now_s = now_s if now_s is float else lambda: now_s()
+
     def log(self, name: Any, value: Any) -> None:
-        number, second = _number(value), max(int(self.now_s()), 0)
+        number, second = _number(value), max(int(self._now_s()), 0)
         with _LOCK:
             if not (isinstance(name, str) and (name in self._names or _NAME.fullmatch(name))):
                 self._refuse(name, "a name is a letter, then up to 63 letters, digits or any of _ . / -")

@@ -16,20 +16,21 @@ import numpy as np
 from splitbed.control import api
 from splitbed.scenario.model import Slot
 
-_TYPES: dict[Slot, tuple[Any, Any]] = {
+TYPES: dict[Slot, tuple[Any, Any]] = {
     "partition": (api.PartitionObservation, api.PartitionDecision),
     "offload": (api.OffloadObservation, api.OffloadDecision),
     "migration": (api.MigrationObservation, api.MigrationDecision),
 }
+"""Of each slot's observation and decision."""
 _encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
 
 
 def observation_from(slot: Slot, fields: Mapping[str, Any]) -> api.Observation:
-    return _rebuild(_TYPES[slot][0], fields)
+    return _rebuild(TYPES[slot][0], fields)
 
 
 def decision_from(slot: Slot, fields: Mapping[str, Any]) -> api.Decision:
-    return _rebuild(_TYPES[slot][1], fields)
+    return _rebuild(TYPES[slot][1], fields)
 
 
 def to_json(fields: Mapping[str, Any]) -> str:

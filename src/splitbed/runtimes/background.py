@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
+from splitbed.control.sharing import EXTERNAL, specs_of
 from splitbed.errors import RunError
 from splitbed.results.loading import Run, load_run
 from splitbed.runtimes.driver.client import ControlClient, Unreachable
@@ -59,12 +60,17 @@ def running_testbed(
     monitoring: bool = False,
     endless: bool = True,
 ) -> Iterator[RunningTestbed]:
-    """Enters once tasks are arriving. The run goes on until `finish`, or is interrupted on leaving."""
+    """Enters once tasks are arriving. The run goes on until `finish`, or is interrupted on leaving.
+
+    With an `external` slot it enters as soon as the controller answers, and tasks begin to arrive after the
+    first call of `client.question`.
+    """
+    waits_for_us = EXTERNAL in specs_of(prepared.scenario).values()
     started: Future[Listing] = Future()
     interrupts = Interrupts()
 
     def watch(listing: Listing, status: Status) -> None:
-        if status.phase != "starting" and status.time_s > 0 and not started.done():
+        if (waits_for_us or (status.phase != "starting" and status.time_s > 0)) and not started.done():
             started.set_result(listing)
 
     with ThreadPoolExecutor(1) as thread:
@@ -79,6 +85,7 @@ def running_testbed(
             endless=endless,
             monitoring=monitoring,
             interrupts=interrupts,
+            is_steered=True,
         )
         try:
             # The kernel may hand Ctrl-C to another thread, and it is then raised only when this one wakes.

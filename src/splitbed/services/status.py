@@ -1,6 +1,6 @@
 """What the control API takes and gives, as JSON."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -8,7 +8,7 @@ from splitbed.control.stretches import Stretch
 from splitbed.results.records import EventRecord, MigrationRecord
 from splitbed.scenario.model import Slot, Strategy
 from splitbed.services.base.settings import UnitSpec
-from splitbed.services.transport.messages import Address, AgentChoice, RunPhase
+from splitbed.services.transport.messages import Address, AgentChoice, Ask, RunPhase
 
 
 class UnitStatus(Struct):
@@ -59,6 +59,8 @@ class Status(Struct):
     """Where the UE emulator takes images, as seen from the controller."""
     recent_workloads: list[str] = field(default_factory=list)
     """The workload of each task in `recent`. Empty unless the scenario has several."""
+    agent_files: str = ""
+    """Changes whenever an agent's folder has been saved."""
 
 
 class UnitFault(Struct):
@@ -86,8 +88,24 @@ class DesiredUnits(Struct):
 
 
 class SwapRequest(Struct, forbid_unknown_fields=True):
-    slot: Slot
+    slot: Literal["partition", "offload", "migration", "all"] | list[Slot]
+    """Several share the one new object."""
     choice: AgentChoice
+
+
+class QuestionRequest(Struct, forbid_unknown_fields=True):
+    answer: tuple[str, dict[str, Any]] | None = None
+    """A question's id, and the fields of the decision."""
+    wait_s: float = 0.0
+
+
+class QuestionOffer(Struct):
+    ue_costs: list[float]
+    completed: int
+    failed: int
+    missed: int
+    ask: Ask | None = None
+    """None once the run has ended."""
 
 
 class MoveRequest(Struct, forbid_unknown_fields=True):

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from splitbed.agents.hosted import Hosted
@@ -38,6 +38,7 @@ class Deciders:
     ) -> None:
         self._testbed, self._scenario, self._profile = testbed, testbed.plane.scenario, profile
         self._agents, self._logged = dict(agents), logged
+        self._clock: Callable[[], float] = testbed.now_s if logged else float
         self._timeout_s = self._scenario.agents.timeout_ms / 1e3
         self.decisions = Decisions(self._scenario, profile, [], [each.slots for each in agents.values()])
         self._units = testbed.plane.state.agent_units = self.decisions.units()
@@ -52,7 +53,7 @@ class Deciders:
             stretches = self.decisions.current
             self.accounts = Accounts(testbed, profile, stretches, self._living, learning, logs_decisions)
         for hosted in self._objects():
-            self._set_clock(hosted)
+            hosted.context.metrics.follow(self._clock)
 
     def absence(self, slot: Slot) -> tuple[Failure, float] | None:
         """Why a fault keeps this agent from answering, and how many real seconds are spent waiting for it."""
@@ -110,12 +111,6 @@ class Deciders:
     def _objects(self) -> list[Hosted]:
         return list(dict.fromkeys(self._agents.values()))
 
-    def _set_clock(self, hosted: Hosted) -> None:
-        if self._logged:
-            # A method would be copied with an agent that copies itself, and the whole testbed with it.
-            timeline = self._testbed.timeline
-            hosted.context.metrics.now_s = lambda: timeline.now_s
-
     def _log_refusals(self, hosted: Hosted) -> None:
         for refusal in hosted.take_refusals():
             if self.decisions.current[hosted.slots[0]].note_refusal(refusal):
@@ -138,13 +133,14 @@ class Deciders:
         if old.spec is None:
             return
         try:
-            new = Hosted.make(old.slots, old.spec, self._scenario, self._profile, old.context.own_folder)
+            new = Hosted.make(
+                old.slots, old.spec, self._scenario, self._profile, old.context.own_folder, self._clock
+            )
         except InputError as error:
             self._unstarted[unit] = Failure("raised", str(error))
             return
         if self._logged:
             self._testbed.timeline.records += take_metrics(old.name, old.context.metrics, math.inf)
             self._log_refusals(old)
-        self._set_clock(new)
         self._unstarted.pop(unit, None)
         self._agents.update(dict.fromkeys(old.slots, new))

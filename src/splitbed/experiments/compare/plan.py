@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from splitbed.agents.loading import find_agent
+from splitbed.control.sharing import ALL
 from splitbed.errors import InputError
 from splitbed.plugins.files import with_its_modules
 from splitbed.results.comparison.design import AGENT_KEYS, flatten
@@ -39,7 +40,9 @@ class Cell:
 def axes_of(agents: Mapping[str, Any], sweep: Mapping[str, Any]) -> dict[str, list[Any]]:
     """Each scenario key with the values it takes."""
     problems = [
-        f"unknown agent slot {slot!r}; choose from {', '.join(SLOTS)}" for slot in agents if slot not in SLOTS
+        f"unknown agent slot {slot!r}; choose from {', '.join(SLOTS)}, {ALL}"
+        for slot in agents
+        if slot not in (*SLOTS, ALL)
     ]
     axes: dict[str, list[Any]] = {}
     for key, given in [*sweep.items(), *((f"agents.{slot}", names) for slot, names in agents.items())]:
@@ -74,7 +77,9 @@ def plan(source: Source, axes: Mapping[str, list[Any]], runtime: str) -> list[Ce
     combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     # A mistyped key should not have to wait for a model to be profiled.
     _for_all(_load, source, combinations)
-    swept = [key for key, values in axes.items() if len(values) > 1 and key not in AGENT_KEYS]
+    swept = [
+        key for key, values in axes.items() if len(values) > 1 and key not in (*AGENT_KEYS, f"agents.{ALL}")
+    ]
     stamps: dict[Path, str] = {}
     cells: dict[str, Cell] = {}
     for overrides, prepared in zip(combinations, _for_all(prepare, source, combinations), strict=True):

@@ -46,19 +46,27 @@ def lay_out(trials: Sequence[Trial], baseline: str | None, titles: Mapping[str, 
     titled = _titled(agents, titles)
     varied = [slot for slot, names in enumerate(agents) if len(set(names)) > 1]
     untitled: dict[str, str] = {}
+    whole_teams: dict[str, str] = {}
     if varied or not columns:
         slots = varied or range(len(SLOTS))
         columns = {"agent": _joined(titled, slots)} | columns
         untitled = dict(zip(_joined(agents, slots), columns["agent"], strict=True))
+        if len(set(teams := _joined(agents, range(len(SLOTS))))) == len(untitled):
+            whole_teams = dict(zip(teams, columns["agent"], strict=True))
     by, *across = columns
     labels = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     known = {plain(variant): variant for variant in columns[by]} | untitled
+    # `--agent all=A+B+C` may name slots that do not vary, and that labels leave out.
+    baseline = whole_teams.get(" + ".join(map(without_folders, (baseline or "").split("+"))), baseline)
     chosen = columns[by][0] if baseline is None else known[_find(baseline, known, "the baseline")]
     return Design(trials, by, across, labels, chosen)
 
 
 def _joined(agents: list[list[str]], slots: Iterable[int]) -> list[str]:
-    return [" + ".join(names) for names in zip(*(agents[slot] for slot in slots), strict=True)]
+    """An agent that has several slots is named once."""
+    teams = list(zip(*(agents[slot] for slot in slots), strict=True))
+    short = [" + ".join(dict.fromkeys(names)) for names in teams]
+    return short if len(set(short)) == len(set(teams)) else [" + ".join(names) for names in teams]
 
 
 def _titled(agents: list[list[str]], titles: Mapping[str, str]) -> list[list[str]]:

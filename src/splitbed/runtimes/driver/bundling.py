@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from splitbed.agents.registry import BUILT_IN, installed
+from splitbed.control.sharing import EXTERNAL
 from splitbed.dnn.computed import export_table
 from splitbed.dnn.workload import export_workload, relocate_workload
 from splitbed.plugins.files import with_its_modules
@@ -52,7 +53,9 @@ def imports_in(exported: Scenario) -> list[Import]:
     matches = [match for spec in specs if (match := FILE_SPEC.fullmatch(spec))]
     names = {spec.partition(":")[0] for spec in agents if not FILE_SPEC.fullmatch(spec)}
     of_packages = {
-        name: installed()[name].partition(":")[0] for name in names if name.lower() not in BUILT_IN
+        name: installed()[name].partition(":")[0]
+        for name in names
+        if name.lower() not in (*BUILT_IN, EXTERNAL)
     }
     return imports_of(dict.fromkeys(Path(match["file"]) for match in matches), of_packages)
 

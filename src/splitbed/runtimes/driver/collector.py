@@ -21,6 +21,7 @@ class Collector:
         self._folder = folder
         self._cursor = "0-0"
         self._tasks = 0
+        self._agent_files = ""
         self._took_effect: dict[int, array[int]] = defaultdict(lambda: array("I"))
         """The numbers of each UE's tasks, in the order that they did."""
         self._unanswered: list[EventRecord] = []
@@ -36,6 +37,12 @@ class Collector:
             self._unanswered += [
                 r for r in records if isinstance(r, EventRecord) and r.detail in _WORKERS_OWN
             ]
+
+    def collect_files(self, client: ControlClient, status: Status) -> None:
+        """Each time that they have been saved, so that a run that breaks off has the last."""
+        if status.agent_files != self._agent_files or status.phase == "ended":
+            self._folder.keep_agent_files(client.agent_files())
+            self._agent_files = status.agent_files
 
     def _list_effects(self, records: list[Record]) -> None:
         for record in records:

@@ -50,12 +50,16 @@ class Controls:
         raise TimeoutError(f"the condition did not hold within {timeout_s:g} s")
 
     def swap(self, slot: str, agent: str | Path) -> None:
-        """Replace a slot's agent. The old one decides until the new one has loaded."""
-        from splitbed.runtimes.driver.swapping import swap_request  # The other controls need no model.
+        """Replace the agent of a slot, or of `all`. The old one decides until the new one has loaded."""
+        self.swap_together({slot: agent})
 
-        request = swap_request(slot, agent, sees_our_files=self.status().runtime == "local")
-        with self._asking():
-            self.client.swap(request)
+    def swap_together(self, agents: Mapping[str, str | Path]) -> None:
+        """Replace the agents of several slots. Those that are given the same agent share one object."""
+        from splitbed.runtimes.driver.swapping import swap_requests  # The other controls need no model.
+
+        for request in swap_requests(agents, sees_our_files=self.status().runtime == "local"):
+            with self._asking():
+                self.client.swap(request)
 
     def migrate(
         self, source: str = "", *, to: str, ues: Iterable[int] = (), strategy: Strategy | None = None

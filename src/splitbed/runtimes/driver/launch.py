@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from splitbed.agents.loading import NOT_AN_AGENT
+from splitbed.control.sharing import EXTERNAL, specs_of
 from splitbed.errors import InputError
 from splitbed.results.folder import RunFolder
 from splitbed.runtimes.driver.interrupts import Interrupts
@@ -24,8 +26,11 @@ def runtime_problems(runtime: str, options: Options) -> list[str]:
     return state_problems() or testbed_class(runtime).problems(options)
 
 
-def scenario_problems(prepared: Prepared, runtime: str) -> list[str]:
+def scenario_problems(prepared: Prepared, runtime: str, is_steered: bool = False) -> list[str]:
     """What keeps this runtime from a scenario that is sound in itself."""
+    external = [slot for slot, spec in specs_of(prepared.scenario).items() if spec == EXTERNAL]
+    if external and (runtime == "twin" or not is_steered):
+        return [f"agents.{slot}: {NOT_AN_AGENT}" for slot in external]
     service = prepared.scenario.service
     if runtime != "twin":
         return _only_in_the_twin(prepared) + testbed_class(runtime).scenario_problems(prepared.scenario)
@@ -50,10 +55,14 @@ def run_scenario(
     monitoring: bool = True,
     overheads: Overheads = DEFAULT_OVERHEADS,
     interrupts: Interrupts | None = None,
+    is_steered: bool = False,
 ) -> Path:
-    """Returns the run's folder. `interrupts` lets another thread end a live run."""
+    """Returns the run's folder. `interrupts` lets another thread end a live run.
+
+    Only a run that `is_steered` by a program has anything to answer for `external` slots.
+    """
     scenario, options = prepared.scenario, Options(context, endless, monitoring)
-    if problems := runtime_problems(runtime, options) or scenario_problems(prepared, runtime):
+    if problems := runtime_problems(runtime, options) or scenario_problems(prepared, runtime, is_steered):
         raise InputError(*problems)
     if runtime == "twin":
         from splitbed.twin.run import run_twin  # Live runs need not wait for numba.

@@ -115,6 +115,7 @@ class LiveRun:
             self._status = status = client.status()
             self._started |= status.phase != "starting" and status.time_s > 0
             self._collector.collect(client)
+            self._collector.collect_files(client, status)
         except Unreachable:
             return None
         return status

@@ -1,35 +1,20 @@
-"""Each slot's observation and decision, rebuilt from the plain fields that cross the bus."""
+"""What the controller and the agent services must read alike: decisions on the bus, and keys in the store."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from splitbed.control import api
-from splitbed.control.network_state import NetworkState
-from splitbed.control.reach import Reach
+from msgspec import Struct
+
+from splitbed.control.sharing import Slots
 from splitbed.scenario.model import Slot
+from splitbed.services.transport.messages import AgentChoice
 from splitbed.services.transport.packets import Plan
 
-_TYPES: dict[Slot, tuple[Any, Any]] = {
-    "partition": (api.PartitionObservation, api.PartitionDecision),
-    "offload": (api.OffloadObservation, api.OffloadDecision),
-    "migration": (api.MigrationObservation, api.MigrationDecision),
-}
 
-
-def observation_from(slot: Slot, fields: dict[str, Any]) -> api.Observation:
-    return _TYPES[slot][0](**{name: _restored(value) for name, value in fields.items()})
-
-
-def _restored(value: Any) -> Any:
-    if isinstance(value, dict):
-        return (Reach if "nodes" in value else NetworkState)(
-            **{name: _restored(part) for name, part in value.items()}
-        )
-    return tuple(map(_restored, value)) if isinstance(value, list) else value
-
-
-def decision_from(slot: Slot, fields: dict[str, Any]) -> api.Decision:
-    return _TYPES[slot][1](**fields)
+class SwappedIn(Struct):
+    slots: Slots
+    """All that the swap named. A later one may have taken some of them."""
+    choice: AgentChoice
 
 
 def plans_of(decision: Any, nodes: Sequence[str]) -> list[Plan]:
@@ -42,3 +27,8 @@ def plans_of(decision: Any, nodes: Sequence[str]) -> list[Plan]:
 def agent_key(slot: Slot) -> str:
     """Where the store keeps the agent that was swapped in, if any."""
     return f"agent:{slot}"
+
+
+def files_key(name: str) -> str:
+    """Where the store keeps the folder of this name."""
+    return f"agent-files:{name}"

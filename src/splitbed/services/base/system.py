@@ -8,6 +8,7 @@ import asyncio
 import gc
 import secrets
 import socket
+import sys
 import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
     from splitbed.dnn.workload import Sample
     from splitbed.services.transport.celery_worker import JobConsumer
 
+_SWITCH_S = 0.0001
+
 
 class System:
     monotonic_s = staticmethod(time.monotonic)
@@ -57,6 +60,10 @@ class System:
 
     def thread(self, gives_way: bool) -> SideThread:
         return SideThread(gives_way)
+
+    def switch_threads_often(self) -> None:
+        """A thread that computes in Python keeps each other one waiting this long, and by default 5 ms."""
+        sys.setswitchinterval(_SWITCH_S)
 
     def engine(self, workload: Workload, node: Node | None = None) -> "Engine":
         from splitbed.dnn.engine import Engine

@@ -6,6 +6,7 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Response
 
 from splitbed.agents.registry import BUILT_IN
+from splitbed.control.sharing import ALL
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _POLICY = (
@@ -28,7 +29,11 @@ _HEADERS = {
     "Cache-Control": "no-cache",
 }
 
-_AGENTS = [{"name": name, "slot": entry.slot, "summary": entry.summary} for name, entry in BUILT_IN.items()]
+_AGENTS = [
+    {"name": name, "slot": slot, "summary": entry.summary}
+    for name, entry in BUILT_IN.items()
+    for slot in (*entry.slots, *[ALL] * (entry.slot == ALL))
+]
 _FILES = {
     path.name: (path.read_bytes(), _MEDIA_TYPES[path.suffix])
     for path in Path(__file__).with_name("static").iterdir()

@@ -22,6 +22,7 @@ from splitbed.services.transport.jobs import queue_name
 from splitbed.services.transport.messages import (
     RUN_STATE_KEY,
     Answer,
+    Ended,
     Heartbeat,
     Load,
     Message,
@@ -50,7 +51,7 @@ class Controller(Unit):
         driver.plane.conditions.follow(run_state.disruptions, driver.now_s())
         driver.coordinator.locate_ues(driver.now_s())
         self.agents = Agents(driver)
-        self.lifecycle = Lifecycle(driver)
+        self.lifecycle = Lifecycle(driver, self.agents)
         self.overview = Overview(driver, self.agents, self.lifecycle)
         self._questions = Questions(driver, self.agents)
         self.system.expose(self.overview)
@@ -68,6 +69,8 @@ class Controller(Unit):
                 self._questions.offload(message)
             case Answer():
                 self.agents.on_answer(message)
+            case Ended():
+                self.agents.accounts.on_ended(message)
             case Load():
                 driver.loads[message.node] = message
                 self.overview.note_load(message)
@@ -93,6 +96,8 @@ class Controller(Unit):
         liveness.hear(heartbeat, now_s)
         if heartbeat.own_decisions:
             self.agents.count_workers(heartbeat.own_decisions)
+        for report in heartbeat.agent_reports:
+            self.agents.on_report(report)
         for ue, size_bytes in heartbeat.state_bytes.items():
             self.driver.plane.state_bytes[ue] = size_bytes
         out_of_turn = heartbeat.lag_s is None

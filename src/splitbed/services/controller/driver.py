@@ -59,6 +59,8 @@ class LiveDriver:
         self.asked_for_first_cuts = False
         self.events: deque[EventRecord] = deque(maxlen=_RECENT)
         self.recent_migrations: deque[MigrationRecord] = deque(maxlen=_RECENT)
+        self.untold_migrations: list[MigrationRecord] = []
+        """Those that have yet to be charged to a decision."""
         self.awaited: dict[int, list[MigrationRecord]] = {}
         """The records so far of each request that a user waits for."""
         self.saved_outages: list[Outage] = list(run_state.disruptions.outages)
@@ -117,6 +119,7 @@ class LiveDriver:
         # Under the migration's own name, so that a restarted controller cannot record it again.
         await self.store.append_records(migration.id, 1, msgspec.msgpack.encode([record]))
         self.recent_migrations.append(record)
+        self.untold_migrations.append(record)
         _ENDED.labels(record.source, record.target, record.strategy, record.status).inc()
         if migration.request in self.awaited:
             self.awaited[migration.request].append(record)

@@ -6,16 +6,19 @@ import msgspec
 from fastapi import APIRouter, Depends, FastAPI, Query, Response
 from pydantic import ValidationError
 
+from splitbed.control.sharing import ALL
 from splitbed.errors import InputError
-from splitbed.scenario.model import Fault
+from splitbed.scenario.model import SLOTS, Fault
 from splitbed.services import console
+from splitbed.services.agent.slots import files_key
 from splitbed.services.base.web import Body, needs_token, new_app
 from splitbed.services.controller import commands
 from splitbed.services.controller.agents import Agents
 from splitbed.services.controller.driver import LiveDriver
 from splitbed.services.controller.lifecycle import Lifecycle
 from splitbed.services.controller.overview import Overview
-from splitbed.services.status import MoveRequest, StopRequest, SwapRequest
+from splitbed.services.status import MoveRequest, QuestionRequest, StopRequest, SwapRequest
+from splitbed.services.transport.messages import encode
 
 T = TypeVar("T")
 _BATCHES_PER_REQUEST = 500
@@ -23,6 +26,10 @@ _BATCHES_PER_REQUEST = 500
 
 def _json(value: object) -> Response:
     return Response(msgspec.json.encode(value), media_type="application/json")
+
+
+def _packed(value: object) -> Response:
+    return Response(encode(value), media_type="application/msgpack")
 
 
 def _parse(body: bytes, kind: type[T]) -> T:
@@ -63,6 +70,19 @@ def control_api(driver: LiveDriver, overview: Overview, agents: Agents, lifecycl
         await agents.swap(request.slot, request.choice)
         return _json({})
 
+    @api.get("/agent-files")
+    async def agent_files() -> Response:
+        """MessagePack: the content of each file, by folder, as last saved."""
+        store = driver.unit.store
+        folders = {name: await store.load(files_key(name), dict[str, bytes]) for name in (ALL, *SLOTS)}
+        return _packed({name: files for name, files in folders.items() if files is not None})
+
+    @api.post("/question")
+    async def question(body: Body) -> Response:
+        """MessagePack: the next question of an `external` slot, or nil."""
+        request = _parse(body, QuestionRequest)
+        return _packed(await agents.external.exchange(request, lambda: lifecycle.progress))
+
     @api.post("/migrations")
     async def move(body: Body) -> Response:
         return _json(await commands.move(driver, _parse(body, MoveRequest)))
@@ -95,7 +115,7 @@ def control_api(driver: LiveDriver, overview: Overview, agents: Agents, lifecycl
     async def records(after: Annotated[str, Query(pattern=r"^\d{1,18}-\d{1,18}$")] = "0-0") -> Response:
         """MessagePack: the next cursor and batches of records. Those before the given cursor are deleted."""
         taken = await driver.unit.store.take_records(after, _BATCHES_PER_REQUEST)
-        return Response(msgspec.msgpack.encode(taken), media_type="application/msgpack")
+        return _packed(taken)
 
     app.include_router(api)
     app.include_router(console.router)

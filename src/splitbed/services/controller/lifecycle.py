@@ -4,6 +4,7 @@ import math
 
 from splitbed.control.ownership import unit_of
 from splitbed.services.base.settings import fixed_units
+from splitbed.services.controller.agents import Agents
 from splitbed.services.controller.driver import LiveDriver
 from splitbed.services.transport.messages import EMULATOR, Heartbeat, Progress, RunPhase
 
@@ -11,12 +12,14 @@ from splitbed.services.transport.messages import EMULATOR, Heartbeat, Progress, 
 _START_LEAD_S = 0.3
 _INTERRUPTED_DRAIN_S = 5.0
 _CLOSING_S = 20.0
+_LAST_CALL_S = 10.0
 
 _DATA_PATH = ("ue", "shard", "net", "worker", "service")
 
 
 class Lifecycle:
-    def __init__(self, driver: LiveDriver) -> None:
+    def __init__(self, driver: LiveDriver, agents: Agents) -> None:
+        self._accounts, self._external = agents.accounts, agents.external
         self._driver, self._plane, self._saved = driver, driver.plane, driver.saved
         self._run, self._liveness = driver.run_state, driver.liveness
         self._fixed = fixed_units(self._plane.scenario)
@@ -82,16 +85,22 @@ class Lifecycle:
                 driver.coordinator.wind_up(at_once=run.interrupted)
             if not self.waiting_for() or (run.interrupted and in_phase_s > _INTERRUPTED_DRAIN_S):
                 self._enter("closing")
-        elif run.phase == "closing" and (self._all_closed() or in_phase_s > _CLOSING_S):
+        elif run.phase == "closing" and (self._all_closed(in_phase_s) or in_phase_s > _CLOSING_S):
             self._enter("ended")
 
     def _enter(self, phase: RunPhase) -> None:
         self._run.phase, self._phase_since_s = phase, self._driver.real_s()
+        if phase == "closing":
+            self._accounts.close()
+        self._external.wake()
 
     def _all_ready(self) -> bool:
         warm = all(map(self._driver.coordinator.placement.is_stocked, self._plane.cells))
         fixed = all(self._liveness.is_ready(unit.name) for unit in self._fixed)
-        return warm and fixed and not self._plane.state.rebuilding
+        return warm and fixed and self._external.has_called and not self._plane.state.rebuilding
 
-    def _all_closed(self) -> bool:
-        return all(beat.closed for beat in self._liveness.living("controller", "ue", "worker", "service"))
+    def _all_closed(self, in_phase_s: float) -> bool:
+        """A program that answers questions gets a while to hear of the end, unless it was the cause."""
+        told = self._external.knows_of_the_end or self._run.stop_s is not None or in_phase_s > _LAST_CALL_S
+        closing = self._liveness.living("controller", "ue", "worker", "service", "agent")
+        return told and all(beat.closed for beat in closing)

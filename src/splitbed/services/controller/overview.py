@@ -103,6 +103,9 @@ class Overview(Collector):
             events=list(driver.events),
             invalid_because=self._invalid_because(),
             waiting_for=self._lifecycle.waiting_for(),
+            agent_files=" ".join(
+                f"{b.identity}:{b.saves}" for b in self._liveness.reports("agent") if b.saves
+            ),
             gateway=emulator.address if emulator else None,
         )
 

@@ -38,7 +38,7 @@ class Questions:
             request.load.node,
             request.workload,
             request.first_cut,
-            request.batch_size,
+            len(request.batch),
             driver.now_s(),
             driver.liveness.unready_workers(self._nodes),
             self._busy_tasks(),
@@ -51,7 +51,7 @@ class Questions:
                     request.worker, OffloadAnswer(request.number, plans, driver.real_s() - asked_s)
                 )
 
-        self._agents.decide("offload", seen, (request.worker, request.number)).add_done_callback(answer)
+        self._agents.decide("offload", seen, request).add_done_callback(answer)
 
     def tick(self, time_s: float) -> None:
         """Drive the cluster protocol, and ask the migration agent about clusters that have triggered."""

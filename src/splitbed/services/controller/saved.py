@@ -20,3 +20,5 @@ class Saved(Struct):
     """Why the run could not go on."""
     last_fault_taken: int = 0
     """The runtime has every kill and pause up to this one."""
+    ue_costs: list[float] = field(default_factory=list)
+    """So far. Kept only for `external` slots."""

@@ -12,9 +12,13 @@ from msgspec import Struct, field
 from splitbed.control.commands import Command
 from splitbed.control.disruptions import Disruptions
 from splitbed.control.fallback import Failure
+from splitbed.control.feedback import EndedTask, News, TaskKey
 from splitbed.control.liveness import UnitReport
 from splitbed.control.ownership import Owner
+from splitbed.control.sharing import Slots
+from splitbed.control.stretches import Learning
 from splitbed.control.validity import HostDelays
+from splitbed.scenario.model import Slot
 from splitbed.services.transport.packets import Plan
 
 CONTROLLER = "controller"
@@ -36,6 +40,14 @@ class AgentChoice(Struct):
     """The content of the paths in `spec`, for an agent service that cannot see the user's disk."""
 
 
+class AgentReport(Struct):
+    slot: Slot
+    spec: str
+    learning: Learning | None = None
+    """Since the last report."""
+    refused: list[str] = field(default_factory=list)
+
+
 class _Message(Struct, tag=True):
     pass
 
@@ -54,6 +66,8 @@ class RunState(_Message):
     """Of each network node, and of each shard."""
     disruptions: Disruptions = field(default_factory=Disruptions)
     workers_decide: bool = False
+    agent_units: dict[str, str] = field(default_factory=dict)
+    """By slot."""
 
 
 class Heartbeat(UnitReport, tag=True, kw_only=True):
@@ -68,6 +82,11 @@ class Heartbeat(UnitReport, tag=True, kw_only=True):
     """Of a worker, since its last heartbeat."""
     state_bytes: dict[int, int] = field(default_factory=dict)
     """Of each UE of a service that runs a user's app."""
+    learns: list[Slot] = field(default_factory=list)
+    """Of an agent service, as are the rest: its slots whose agent does."""
+    agent_reports: list[AgentReport] = field(default_factory=list)
+    saves: int = 0
+    """Of its agents' files."""
 
 
 class ClockQuestion(_Message):
@@ -91,10 +110,32 @@ class Progress(_Message):
     submitted: int = 0
     completed: int = 0
     failed: int = 0
+    missed: int = 0
+    """Completed late, or failed."""
     host_delays: HostDelays = field(default_factory=HostDelays)
     drained: bool = False
     recent: list[tuple[float, float, str, str]] = field(default_factory=list)
     """Time, latency in ms and cut of the latest completed tasks."""
+
+
+class Ended(_Message):
+    """From the UE emulator: the tasks that have ended, from number `first` of the run on."""
+
+    first: int
+    tasks: list[EndedTask]
+    open_from_s: float
+
+
+class EndedHeard(_Message):
+    count: int
+
+
+class Settle(_Message):
+    """To an agent service that learns. It can tell from the first two fields that it has missed one."""
+
+    controller: str
+    number: int
+    news: News
 
 
 class Routes(_Message):
@@ -133,7 +174,7 @@ class OffloadRequest(_Message):
     """As it is now. The node's last report may be a few ms old, and still count a task that has just left."""
     workload: int
     first_cut: int
-    batch_size: int
+    batch: list[TaskKey]
 
 
 class OffloadAnswer(_Message):
@@ -145,9 +186,17 @@ class OffloadAnswer(_Message):
 
 class Ask(_Message):
     question: str
+    slot: Slot
     fields: dict[str, Any]
     request: tuple[str, int] | None = None
     """A worker and the number of its `OffloadRequest`. Its task waits, so it gets the plans directly."""
+    batch: list[TaskKey] = field(default_factory=list)
+    overruled: bool = False
+    """The safe default has decided already. An agent that learns is told only to keep its accounts right."""
+
+
+class Overruled(_Message):
+    question: str
 
 
 class Answer(_Message):
@@ -161,12 +210,13 @@ class Answer(_Message):
 
 class Swap(_Message):
     question: str
+    slots: Slots
     choice: AgentChoice
 
 
 Message = (
     RunState | Heartbeat | ClockQuestion | ClockAnswer | Load | Progress | Routes | Drained | Detour
-    | UeReport
+    | UeReport | Ended | EndedHeard | Settle | Overruled
     | Partition | OffloadRequest | OffloadAnswer | Ask | Answer | Swap | Command
 )  # fmt: skip
 
@@ -187,3 +237,8 @@ def _unpack_array(code: int, data: memoryview) -> object:
 
 encode = msgspec.msgpack.Encoder(enc_hook=_pack_array).encode
 decode = msgspec.msgpack.Decoder(Message, ext_hook=_unpack_array).decode
+
+
+def decode_as(data: bytes, kind: Any) -> Any:
+    """Anything else that `encode` has written."""
+    return msgspec.msgpack.decode(data, type=kind, ext_hook=_unpack_array)

@@ -66,6 +66,7 @@ class Devices:
         if len(queue) >= self._unit.workload_of(task.record.ue).queue_limit:
             self._ledger.fail(task, "overload")
             return
+        task.started_s = math.inf
         queue.append((task, given))
         if len(queue) == 1:
             self._unit.spawn(self._work_through(queue))
@@ -87,6 +88,7 @@ class Devices:
     async def _serve(self, task: OpenTask, given: Input, start_s: float) -> float:
         """Returns the time at which the UE is free again."""
         ue, profile = task.record.ue, self._unit.profile_of(task.record.ue)
+        task.started_s = self._unit.clock.now_s()
         task.marks.append(("ue_queue_ms", start_s))
         task.modelled_s += start_s - task.record.submitted_s
         cut, channel, done_s = int(self._cut[ue]), int(self._channel[ue]), 0.0

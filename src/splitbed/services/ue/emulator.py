@@ -9,6 +9,7 @@ from prometheus_client import Gauge
 from splitbed.control.liveness import HEARTBEAT_S
 from splitbed.control.network import Conditions
 from splitbed.control.observations import heard_cell
+from splitbed.control.sharing import EXTERNAL
 from splitbed.results.records import POSITION_EVERY_S, PositionRecord
 from splitbed.scenario.traces import load_traces
 from splitbed.services.base.layers import Layers
@@ -17,6 +18,7 @@ from splitbed.services.transport.messages import (
     CONTROLLER,
     Address,
     Detour,
+    EndedHeard,
     Heartbeat,
     Message,
     Partition,
@@ -117,6 +119,8 @@ class Emulator(Unit):
         if isinstance(message, Partition):
             self._devices.apply(**message.fields)
             self._decided = True
+        elif isinstance(message, EndedHeard):
+            self._ledger.endings.on_heard(message.count)
         elif isinstance(message, Detour):
             self._sender.on_detour(message)
         elif isinstance(message, Routes):
@@ -141,6 +145,8 @@ class Emulator(Unit):
         self._uplink.refresh()
 
     def _report(self, time_s: float) -> None:
+        if self._arriving and self.scenario.agents.partition == EXTERNAL:
+            self._ledger.endings.send()  # An environment's reward is the cost up to its question.
         cell = self._uplink.cells()
         distance_m, gain = heard_cell(self._coverage, cell)
         radio = {"cell": cell, "distance_m": distance_m, "gain": gain}
@@ -161,6 +167,8 @@ class Emulator(Unit):
                 self._report(0.0)
             arrived = self._arriving is not None and self._arriving.done()
             drained = self.run_state.phase != "running" and arrived and not self._ledger.open
+            if self._arriving:
+                self._ledger.endings.send()
             progress = self._ledger.take_progress(drained)
             self.bus.send(CONTROLLER, progress)
             tasks_hz, submitted = (progress.submitted - submitted) / HEARTBEAT_S, progress.submitted

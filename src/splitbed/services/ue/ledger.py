@@ -9,6 +9,7 @@ from splitbed.services.base.clock import Alarm
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import Progress
 from splitbed.services.transport.wire import Buffer
+from splitbed.services.ue.endings import Endings
 from splitbed.services.ue.metrics import TaskMetrics
 from splitbed.services.ue.task import OpenTask
 from splitbed.world.values import to_json, unpack
@@ -44,6 +45,7 @@ class Ledger:
         self._counts = [0] * unit.scenario.ue_count
         self._progress = Progress()
         self._recent: deque[tuple[float, float, str, str]] = deque(maxlen=_MOST_RECENT)
+        self.endings = Endings(unit, self.open.values())
         self._metrics = TaskMetrics(unit.mix.names)
 
     def open_from(self, ue: int) -> int:
@@ -66,7 +68,7 @@ class Ledger:
             status="failed",
         )
         task = self.open[task_id] = self._by_workload[workload][task_id] = OpenTask(
-            record, self._unit.workload_of(ue).deadline_ms
+            record, self._unit.workload_of(ue).deadline_ms, time_s
         )
         self._give_up_by(self._gives_up_s(task))
         self._progress.submitted += 1
@@ -134,6 +136,8 @@ class Ledger:
         record = task.record
         record.attempts = max(1, task.attempts)
         del self.open[record.task_id], self._by_workload[record.workload][record.task_id]
+        self._progress.missed += record.deadline_missed
+        self.endings.add(task)
         self._metrics.ended.append(record)
         self._unit.recorder.add(record)
         task.ended.set_result(None)

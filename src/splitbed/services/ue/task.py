@@ -15,6 +15,8 @@ class OpenTask:
     record: TaskRecord
     """Filled in as the task goes."""
     deadline_ms: float
+    started_s: float
+    """When it left its UE's queue. Infinite while it waits there."""
     size: float = 1.0
     """Of a synthetic task, over the mean size."""
     downlink_s: float = 0.0

@@ -10,7 +10,7 @@ from prometheus_client import Counter
 from splitbed.control import fallback
 from splitbed.services.base.unit import Unit
 from splitbed.services.transport.messages import CONTROLLER, Load, OffloadAnswer, OffloadRequest
-from splitbed.services.transport.packets import Plan
+from splitbed.services.transport.packets import Plan, number_of
 
 # A decision that is older when its job comes is made again.
 _FRESH_S = 0.05
@@ -34,6 +34,7 @@ class Kind(NamedTuple):
 class _Waiting(NamedTuple):
     planned: asyncio.Future[Planned]
     window_s: float
+    task_id: str
 
 
 class Batcher:
@@ -65,12 +66,12 @@ class Batcher:
         if ahead and ahead[0] == task_id and clock.real_s() - ahead[1] < _FRESH_S:
             return ahead[2]
         if idle:
-            self._ask(kind, [_Waiting(planned, 0.0)])
+            self._ask(kind, [_Waiting(planned, 0.0, task_id)])
             return planned
         if not self._gathering:
             self._closes_s = clock.now_s() + self._unit.scenario.service.batch_window_ms / 1e3
             clock.timers.call_later(clock.real_until_s(self._closes_s), self._close_window)
-        waiting = _Waiting(planned, max(0.0, self._closes_s - clock.now_s()))
+        waiting = _Waiting(planned, max(0.0, self._closes_s - clock.now_s()), task_id)
         self._gathering.setdefault(kind, []).append(waiting)
         return planned
 
@@ -98,7 +99,8 @@ class Batcher:
         if not unit.hears_controller:
             self._keep(kind, batch)
             return
-        request = OffloadRequest(number, unit.identity, self._load(), *kind, len(batch))
+        tasks = [(int(each.task_id.partition("-")[0]), number_of(each.task_id)) for each in batch]
+        request = OffloadRequest(number, unit.identity, self._load(), *kind, tasks)
         unit.bus.send(CONTROLLER, request)
         patience_s = unit.scenario.agents.timeout_ms / 1e3 + fallback.CONTROLLER_GRACE_S
         timer = self._loop.call_later(patience_s, lambda: self._keep(kind, self._asked.pop(number)[1]))

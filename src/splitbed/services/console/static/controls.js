@@ -4,6 +4,7 @@ import { post } from "./api.js";
 import { byId, element, milliseconds, offer, plural, withoutFolders } from "./dom.js";
 
 const SLOTS = ["partition", "offload", "migration"];
+const ALL = "all";
 const OTHER = "other…";
 const SUCCESS_SHOWN_MS = 6000;
 
@@ -40,11 +41,13 @@ export class AgentForm {
     this.#choice = element("select", { ariaLabel: `New ${slot} agent`, required: true });
     const other = element("input", { placeholder: "/path/file.py:Class", ariaLabel: "Agent", hidden: true });
     const counts = element("span", { className: "counts" }, this.#decisions, " · ", this.#fallbacks);
+    const label = element("span", { className: "slot" }, slot);
+    const fields = [this.#choice, other, element("button", {}, "Swap")];
+    const rows = slot === ALL ? [[label, ...fields]] : [[label, this.#spec, counts], fields];
     const form = element(
       "form",
       { className: "agent", id: `agent-${slot}` },
-      element("div", { className: "row" }, element("span", { className: "slot" }, slot), this.#spec, counts),
-      element("div", { className: "row" }, this.#choice, other, element("button", {}, "Swap")),
+      ...rows.map((row) => element("div", { className: "row" }, ...row)),
       element("output"),
     );
     this.#choice.addEventListener("change", () => {
@@ -60,11 +63,7 @@ export class AgentForm {
   }
 
   update(status, { builtIn, cuts }) {
-    const { spec, decisions, fallbacks, decision_ms_p99 } = status.agents[this.#slot];
-    Object.assign(this.#spec, { textContent: withoutFolders(spec), title: spec });
-    this.#decisions.textContent = plural(decisions, "decision");
-    this.#decisions.title = decision_ms_p99 === null ? "" : `p99 ${milliseconds(decision_ms_p99)} ms`;
-    Object.assign(this.#fallbacks, { textContent: plural(fallbacks, "fallback"), className: fallbacks ? "warn" : "" });
+    if (this.#slot !== ALL) this.#showCounts(status.agents[this.#slot]);
     const choices = builtIn
       .filter(({ slot }) => slot === this.#slot)
       .flatMap(({ name, summary }) => {
@@ -73,9 +72,16 @@ export class AgentForm {
       });
     offer(this.#choice, [["", "Choose an agent"], ...choices, [OTHER]]);
   }
+
+  #showCounts({ spec, decisions, fallbacks, decision_ms_p99 }) {
+    Object.assign(this.#spec, { textContent: withoutFolders(spec), title: spec });
+    this.#decisions.textContent = plural(decisions, "decision");
+    this.#decisions.title = decision_ms_p99 === null ? "" : `p99 ${milliseconds(decision_ms_p99)} ms`;
+    Object.assign(this.#fallbacks, { textContent: plural(fallbacks, "fallback"), className: fallbacks ? "warn" : "" });
+  }
 }
 
-export const agentForms = () => SLOTS.map((slot) => new AgentForm(slot));
+export const agentForms = () => [...SLOTS, ALL].map((slot) => new AgentForm(slot));
 
 export class MoveForm {
   #fields = byId("move").elements;
