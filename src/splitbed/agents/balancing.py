@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from splitbed.agents.migration import move_cost
+from splitbed.agents.migration import behind_piece_s, move_cost
 from splitbed.control import api
 from splitbed.control.api import Agent, Context, Floats, MigrationAgent, OffloadAgent
 from splitbed.errors import InputError
@@ -67,7 +67,14 @@ class LeastLoadedAgent(_TunedRule, OffloadAgent, MigrationAgent):  # type: ignor
 class PaybackAgent(_TunedRule, MigrationAgent):
     """Moves a service only if what its tasks would save within a horizon pays for the copy."""
 
-    defaults: ClassVar = {"horizon_s": 6.0, "compute": 0.5, "backlog": 0.3, "margin": 0.05, "pause": 1.0}
+    defaults: ClassVar = {
+        "horizon_s": 6.0,
+        "compute": 0.5,
+        "backlog": 0.3,
+        "margin": 0.05,
+        "pause": 1.0,
+        "copy": 1.0,
+    }
 
     def decide(self, observation: api.MigrationObservation) -> api.MigrationDecision:
         seen, settings, scenario = observation, self.settings, self.context.scenario
@@ -84,6 +91,9 @@ class PaybackAgent(_TunedRule, MigrationAgent):
             move_cost(scenario, seen, rate_hz, settings["pause"])
             - scenario.cost.latency_weight * tasks * saved_s
         )
+        rate_mbps = 8 * seen.state_mb / np.clip(seen.copy_s, 1e-6, 1e6) + 1e-6
+        hindered_s = rate_hz * np.minimum(seen.copy_s, 1e6) * behind_piece_s(rate_mbps)
+        cost += settings["copy"] * scenario.cost.latency_weight * hindered_s
         cost[seen.source] = 0
         return _least(seen, cost)
 

@@ -4,9 +4,15 @@ import numpy as np
 
 from splitbed.control.api import Floats, MigrationAgent, MigrationDecision, MigrationObservation
 from splitbed.control.cost import migration_cost
+from splitbed.control.state_sizes import PAGE_BYTES
 from splitbed.scenario.model import Scenario
 
-_LIVE_PAUSE_S = 0.02
+_LIVE_PAUSE_S, _LEAST_PIECE_S = 0.02, 0.002
+
+
+def behind_piece_s(rate_mbps: Floats) -> Floats:
+    """Copies give way, but a task waits for the piece that is on its link: on average half of one."""
+    return np.maximum(PAGE_BYTES * 8e-6 / rate_mbps, _LEAST_PIECE_S) / 2
 
 
 def move_cost(scenario: Scenario, seen: MigrationObservation, rate_hz: float, caution: float = 1.0) -> Floats:

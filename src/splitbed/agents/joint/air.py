@@ -1,7 +1,7 @@
 """Each UE's channel and power, and what a byte then costs it and the other senders.
 
-Senders meet at random, so each channel of each cell is described by how much of the time others send on it
-and how loud they usually are, those of the cell and those of other cells apart.
+Senders meet at random. If another is on the air for a part `a` of its time, and together the two keep the
+parts `k` and `k'` of their rates, they overlap for about 2a / (k + k') of the time that one would need alone.
 """
 
 from typing import NamedTuple
@@ -15,11 +15,11 @@ from splitbed.control.api import Context, Floats, Ints, PartitionObservation
 from splitbed.world.coverage import path_gain_db
 from splitbed.world.radio import MIN_RATE_BPS, rate_bps
 
-_POWERS = np.geomspace(1, 0.004, 9)
-_CHANNELS_WEIGHED = 4
+_POWERS = np.geomspace(1, 0.004, 8)
+# In a larger cell, so many of a UE's peers stand for all.
+_MOST_PEERS = 16
 # A UE may change its channel every so many frames, or all would make for the emptiest one together.
 _FRAMES_A_CHANGE = 4
-_KEPT, _FEW_SENDERS = 0.9, 4
 _TINY = 1e-30
 
 
@@ -27,96 +27,111 @@ class Sending(NamedTuple):
     channel: Ints
     power_w: Floats
     s_per_byte: Floats
+    alone_s_per_byte: Floats
     harm_per_byte: Floats
     """The cost to other senders."""
+
+
+class _Others(NamedTuple):
+    """Senders that each UE may meet. Arrays are [UE, other]."""
+
+    airtime: Floats
+    worth: Floats
+    signal_w: Floats
+    """At their own cell."""
+    interference_w: Floats
+    """At the UE's cell."""
+    gain: Floats
+    """From the UE to their cell."""
 
 
 class Air:
     def __init__(self, context: Context) -> None:
         scenario = context.scenario
-        self._radio, self._weights = radio, _ = scenario.radio, scenario.cost
+        self._radio, self._energy_weight = radio, _ = scenario.radio, scenario.cost.energy_weight
         self._powers_w = _POWERS * radio.max_power_w
         sites = np.array([complex(*edge.position_m) for edge in scenario.edges])
         # Where other cells' UEs are is not shown, so they are taken to stand at their stations.
-        gain = 10 ** (
-            path_gain_db(np.abs(sites[:, None] - sites), radio.loss_at_1m_db, radio.path_loss_exponent) / 10
-        )
-        np.fill_diagonal(gain, 0)
+        gain_db = path_gain_db(np.abs(sites[:, None] - sites), radio.loss_at_1m_db, radio.path_loss_exponent)
+        gain = 10 ** (gain_db / 10) * (1 - np.eye(len(sites)))
         self._far_gain = gain.max(axis=1)
         self._far_part = (radio.model == "sinr") * np.sqrt(gain / (self._far_gain[:, None] + _TINY))
         """[cell, other]: how much another cell's sender counts, beside one of the nearest."""
         self._cell = np.full(scenario.ue_count, -2)
         self._frames = 0
-        self._senders = np.zeros(2)
-        """Those found sending in the last frames, and those expected. The ratio corrects the model."""
 
     def choose(self, seen: PartitionObservation, airtime: Floats, worth: Floats, by: Corrections) -> Sending:
-        """Each UE has been sending for `airtime` of its time, and a second costs it `worth`."""
+        """Each UE would send for `airtime` of its time if it were alone, and a second costs it `worth`."""
         radio, cell, measured = self._radio, np.maximum(seen.cell, 0), seen.uplink_mbps > 0
         arrived, self._cell, self._frames = seen.cell != self._cell, seen.cell, self._frames + 1
         channel = channels_in_turn(seen.cell, radio.channels) if self._frames == 1 else seen.channel
-        ues, lanes = np.arange(len(cell)), cell * radio.channels + channel
-        airtime = airtime * ~measured * (seen.cell >= 0)
-        found = np.count_nonzero((seen.bits_left > 0) & ~measured)
-        self._senders = self._senders * _KEPT + (found, airtime.sum())
-        airtime = np.minimum(
-            airtime * (self._senders[0] + _FEW_SENDERS) / (self._senders[1] + _FEW_SENDERS), 1
-        )
-        heard, power = np.log(seen.power_w * seen.gain + _TINY), np.log(seen.power_w + _TINY)
-        own = airtime * np.array(
-            [np.ones(len(cell)), heard, power, worth + self._weights.energy_weight * seen.power_w]
-        )
-        cells = len(self._far_gain)
-        by_lane = np.array([np.bincount(lanes, row, cells * radio.channels) for row in own]).reshape(
-            4, cells, -1
-        )
-        by_far_lane = self._far_part @ by_lane
-        near, far = by_lane[:, cell], by_far_lane[:, cell]
-        near[:, ues, channel] -= own
-        near *= near[0] > 1e-9
-
-        may_change = (arrived | ((places_in_group(cell) + self._frames) % _FRAMES_A_CHANGE == 0)) & (
-            self._frames > 1
-        )
-        quietest = (near[0] + far[0] / 2).argsort(axis=1)[:, : min(_CHANNELS_WEIGHED - 1, radio.channels)]
-        options = np.column_stack([channel, np.where(may_change[:, None], quietest, channel[:, None])])
-        near, far = (each[:, ues[:, None], options, None] for each in (near, far))
-
-        # From here on, arrays are [UE, channel, power].
-        signal_w = (seen.gain[:, None] * self._powers_w)[:, None]
-        near_w, far_w = (np.exp(each[1] / (each[0] + _TINY)) for each in (near, far))
-        far_gain = self._far_gain[cell, None, None]
-        far_heard_w = np.exp(far[2] / (far[0] + _TINY)) * far_gain * np.maximum(far[0], 1)
-        crowd = np.maximum(near[0], 1)
+        ues, place, airtime = np.arange(len(cell)), places_in_group(cell), airtime * ~measured
+        spent = worth + self._energy_weight * seen.power_w
+        signal_w = seen.gain[:, None] * self._powers_w
         alone_bps = rate_bps(radio, signal_w) + MIN_RATE_BPS
-        near_loss = 1 - rate_bps(radio, signal_w, near_w * crowd, 1 + crowd) / alone_bps
-        far_loss = 1 - rate_bps(radio, signal_w, far_heard_w) / alone_bps
-        near_harm = self._loss(near_w, signal_w, near_w * (crowd - 1), crowd)
-        far_harm = self._loss(far_w, self._powers_w * far_gain, 0.0, None)
-        near_met, far_met = (
-            each[0] * (1 + by.lingering * loss / (1.05 - loss))
-            for each, loss in ((near, near_harm), (far, far_harm))
+
+        peers, stands_for = _peers(cell, place)
+        heard_w = (seen.power_w * seen.gain)[peers]
+        near = _Others(
+            by.near_collisions * airtime[peers] * stands_for,
+            spent[peers],
+            heard_w,
+            heard_w,
+            seen.gain[:, None],
         )
-        near_kept = 1 + np.expm1(-by.near_collisions * near_met) * near_loss
-        far_kept = 1 + np.expm1(-by.far_collisions * far_met) * far_loss
-        s_per_byte = 8 / (alone_bps * near_kept * far_kept + MIN_RATE_BPS)
-        # A sender that is slowed meets more senders in its turn.
-        spreading = by.harm * (1 + by.harm_future * crowding(np.minimum(near[0] + far[0] / 2, 1)))
-        harm = np.broadcast_to(spreading * (near[3] * near_harm + far[3] * far_harm), s_per_byte.shape)
-        cost = s_per_byte * (worth[:, None, None] + self._weights.energy_weight * self._powers_w + harm)
-        option, level = np.unravel_index(cost.reshape(len(cell), -1).argmin(axis=1), cost.shape[1:])
-        chosen_s = s_per_byte[ues, option, level]
+        on_channel = (channel[peers][:, None] == np.arange(radio.channels)[:, None]).astype(float)
+        far = self._far(seen, cell * radio.channels + channel, by.far_collisions * airtime, spent, cell)
+        # Each is [UE, channel, power].
+        slowed, harm = on_channel @ self._meet(near, signal_w, alone_bps, 2) + self._meet(
+            far, signal_w, alone_bps, 1
+        )
+        spreading = 1 + by.air_future * crowding(
+            np.minimum((slowed + harm / spent.mean().clip(_TINY)) / 4, 1)
+        )
+        s_per_byte = 8 / alone_bps[:, None] * (1 + spreading * slowed)
+        harm = 8 / alone_bps[:, None] * by.harm * spreading**2 * harm
+        cost = s_per_byte * (worth[:, None, None] + self._energy_weight * self._powers_w) + harm
+
+        stays = ~arrived & ((place + self._frames) % _FRAMES_A_CHANGE > 0) | (self._frames == 1)
+        cost[ues, channel] *= np.where(stays, 0.0, 0.99)[:, None] + _TINY
+        channel, level = np.unravel_index(cost.reshape(len(cell), -1).argmin(axis=1), cost.shape[1:])
+        traced_s = by.uplink_risk * 8e-6 / (seen.uplink_mbps + _TINY)
         return Sending(
-            options[ues, option],
+            channel,
             np.where(measured, radio.max_power_w, self._powers_w[level]),
-            np.where(measured, by.uplink_risk * 8e-6 / (seen.uplink_mbps + _TINY), chosen_s),
-            ~measured * chosen_s * harm[ues, option, level],
+            np.where(measured, traced_s, s_per_byte[ues, channel, level]),
+            8 / alone_bps[ues, level],
+            ~measured * harm[ues, channel, level],
         )
 
-    def _loss(
-        self, signal_w: Floats, added_w: Floats, before_w: Floats | float, senders: Floats | None
-    ) -> Floats:
-        """The part of its rate that another sender loses. With `senders`, it is in the same cell."""
-        before, after = (1, 1) if senders is None else (senders, senders + 1)
-        before_bps = rate_bps(self._radio, signal_w, before_w, before) + MIN_RATE_BPS
-        return 1 - rate_bps(self._radio, signal_w, before_w + added_w, after) / before_bps
+    def _far(
+        self, seen: PartitionObservation, lane: Ints, airtime: Floats, worth: Floats, cell: Ints
+    ) -> _Others:
+        """One sender on each channel stands for those of all other cells."""
+        cells, powers_w = len(self._far_gain), (seen.power_w * seen.gain, seen.power_w)
+        amounts = airtime, airtime * worth, *(airtime * np.log(each + _TINY) for each in powers_w)
+        sums = np.array([np.bincount(lane, amount, cells * self._radio.channels) for amount in amounts])
+        sums = self._far_part @ sums.reshape(len(amounts), cells, -1)
+        means, gain = (sums[1:] / (sums[0] + _TINY))[:, cell], self._far_gain[cell, None]
+        return _Others(sums[0, cell], means[0], np.exp(means[1]), np.exp(means[2]) * gain, gain)
+
+    def _meet(self, others: _Others, signal_w: Floats, alone_bps: Floats, senders: int) -> Floats:
+        """[2, UE, other, power]: for each second alone, the UE's lost seconds and the other's cost."""
+        radio, theirs_w = self._radio, others.signal_w[..., None]
+        kept = (
+            rate_bps(radio, signal_w[:, None], others.interference_w[..., None], senders) / alone_bps[:, None]
+        )
+        left_bps = rate_bps(radio, theirs_w, others.gain[..., None] * self._powers_w, senders)
+        left = left_bps / (rate_bps(radio, theirs_w) + MIN_RATE_BPS)
+        overlap = 2 * others.airtime[..., None] / (kept + left + 0.01)
+        return np.array([overlap * (1 - kept), overlap * (1 - left) * others.worth[..., None]])
+
+
+def _peers(cell: Ints, place: Ints) -> tuple[Ints, Floats]:
+    """[UE, peer]: the UEs that follow it in its cell, and for how many UEs each stands."""
+    sizes, order = np.bincount(cell), np.argsort(cell, kind="stable")
+    size, first = sizes[cell, None], (sizes.cumsum() - sizes)[cell, None]
+    steps = np.arange(1, min(sizes.max(), _MOST_PEERS + 1))
+    return order[first + (place[:, None] + steps) % size], (steps < size) * np.maximum(
+        (size - 1) / _MOST_PEERS, 1
+    )

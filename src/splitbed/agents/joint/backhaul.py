@@ -75,6 +75,8 @@ class Backhaul:
             plans = self._plans_of(self._context.routes.reach(self.network, home, workload), workload)
             whole, found = plans.whole, np.zeros((2, self._context.profile.last_cuts.max() + 1))
             time_s = whole.rows @ self._columns(plans, loads.usual, loads.usual_wait_s) + whole.fixed_s
+            # Every task passes the worker beside its service.
+            time_s += _NO_ROUTE_S * (not self.network.ready[plans.nodes[0]])
             cost = time_cost(self._weights, loads.corrections.deadline, time_s, self._deadlines_s[workload])
             found[0, : profile.last] = np.minimum.reduceat(
                 loads.corrections.remote * cost + whole.fixed_cost, plans.starts

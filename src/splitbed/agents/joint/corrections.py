@@ -30,18 +30,18 @@ class Corrections(NamedTuple):
     far_collisions: float = 1.0
     harm: float = 1.0
     """On what a sender costs other senders."""
-    harm_future: float = 0.5
-    lingering: float = 0.3
-    """How much longer another sender stays on the air for having been slowed."""
+    air_future: float = 0.5
+    """A sender that is slowed meets more senders in its turn."""
     uplink_risk: float = 1.0
     inertia: float = 1.0
     """How quickly prices are taken to rise as a cell's UEs change their cuts together."""
     deadline: float = 0.5
     """How much of a miss is spread over the time up to the deadline."""
     move_horizon_s: float = 5.0
-    move_margin: float = 0.02
-    move_crowding: float = 0.5
+    move_margin: float = 0.04
+    move_crowding: float = 0.2
     move_pause: float = 1.0
+    move_hindrance: float = 1.0
 
     @classmethod
     def of(cls, weights: Floats, utilisation: float) -> Self:

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from splitbed.agents.joint.corrections import Corrections
+from splitbed.agents.migration import behind_piece_s
 from splitbed.control.api import Context, Floats, Ints
 from splitbed.control.network_state import NetworkState
 
@@ -39,6 +40,7 @@ class Loads:
         self.relayed = np.zeros(len(self.unit_s))
         """Utilisation by tasks between their cells and their services, which no offload decision shows."""
         self._used, self._free_s = np.zeros((2, len(self.unit_s)))
+        self._behind_copy_s = np.zeros(len(self.delay_s))
         self._landed_s = np.zeros(nodes)
         """When each would be free of only the tasks still on their way to it."""
         self._arrives_s = np.zeros(nodes)
@@ -57,6 +59,10 @@ class Loads:
         """Of all nodes together."""
         return float(np.average(self._used[: self.nodes], weights=1 / self.task_s))
 
+    def bytes_per_s(self) -> Floats:
+        """Of tasks, on each way."""
+        return (self._used + self.relayed)[self.nodes :] / (self.unit_s[self.nodes :] + 1e-30)
+
     def advance(self, now_s: float, nodes: Ints | slice, busy_tasks: Ints) -> None:
         if now_s > self._now_s:
             self._used *= math.exp((self._now_s - now_s) / self.corrections.memory_s)
@@ -69,6 +75,7 @@ class Loads:
 
     def begin_frame(self, now_s: float, frame_s: float, network: NetworkState) -> None:
         self.unit_s[self.nodes :], self.delay_s = 8e-6 / network.rate_mbps, network.delay_s.copy()
+        self._behind_copy_s = (network.copying_mb > 0) * behind_piece_s(network.rate_mbps)
         self.advance(now_s, slice(self.nodes), network.busy_tasks)
         stretch, wait_s = self.stretch(0.0)
         kept = math.exp(-frame_s / self.corrections.price_memory_s) if now_s else 0.0
@@ -90,7 +97,7 @@ class Loads:
         stretch[:nodes] = (
             1 + by.node_future * later + 2 * tasks * (by.node_backlog + by.node_backlog_future * later)
         )
-        return stretch, self.delay_s + by.link_backlog * backlog_s[nodes:]
+        return stretch, self.delay_s + self._behind_copy_s + by.link_backlog * backlog_s[nodes:]
 
     def place(self, steps: list[tuple[int, float]]) -> list[float]:
         """Book one task's work on each resource in turn. Returns when it reaches each node."""

@@ -35,6 +35,8 @@ class Partitioner:
         backlog = np.array([kind == "backlog" for kind in scenario.of_each_ue("arrivals")])
         self._stated_hz = np.where(backlog, 0.0, scenario.of_each_ue("rate_hz"))
         self.rate_hz = self._stated_hz
+        self.task_bytes = float(self._bytes[:, 0].mean()) + 1
+        """The mean of what UEs send."""
         self.tasks_seen = 0
         """Since the last frame, by the offload slot."""
         self._counts, self._expected = np.full(2, 3.0), 0.0
@@ -84,9 +86,11 @@ class Partitioner:
         )
         cut = np.where(seen.cell < 0, self._last, self._few_at_a_time(cost, use, cell))
         self._cut, taken_hz = cut, rate_hz[ues, cut] * (seen.cell >= 0)
-        self._airtime = taken_hz * send_s[ues, cut]
+        self._airtime = taken_hz * sending.alone_s_per_byte * self._bytes[ues, cut]
         self._worth = time_cost(weights, by.deadline, stretch[ues, cut], self._deadline_s[:, 0])
         self._expected = frame_s * float(self._stated_hz[cut < self._last].sum())
+        if sent := self._bytes[ues, cut].sum():
+            self.task_bytes = sent / np.count_nonzero(self._bytes[ues, cut])
         self._note_relays(cell, seen.home, taken_hz * self._bytes[ues, cut])
         return PartitionDecision(cut, sending.channel, sending.power_w)
 
