@@ -70,6 +70,8 @@ class Air:
         signal_w = seen.gain[:, None] * self._powers_w
         alone_bps = rate_bps(radio, signal_w) + MIN_RATE_BPS
 
+        left_s = seen.bits_left * ~measured / (rate_bps(radio, seen.gain * seen.power_w) + MIN_RATE_BPS)
+        airtime += by.air_backlog * np.minimum(left_s / radio.frame_s, 1)
         peers, stands_for = _peers(cell, place)
         heard_w = (seen.power_w * seen.gain)[peers]
         near = _Others(
@@ -90,7 +92,8 @@ class Air:
         )
         s_per_byte = 8 / alone_bps[:, None] * (1 + spreading * slowed)
         harm = 8 / alone_bps[:, None] * by.harm * spreading**2 * harm
-        cost = s_per_byte * (worth[:, None, None] + self._energy_weight * self._powers_w) + harm
+        cost = s_per_byte * (worth[:, None, None] + by.power_energy * self._energy_weight * self._powers_w)
+        cost += by.power_harm * harm
 
         stays = ~arrived & ((place + self._frames) % _FRAMES_A_CHANGE > 0) | (self._frames == 1)
         cost[ues, channel] *= np.where(stays, 0.0, 0.99)[:, None] + _TINY

@@ -30,6 +30,11 @@ class Corrections(NamedTuple):
     far_collisions: float = 1.0
     harm: float = 1.0
     """On what a sender costs other senders."""
+    power_harm: float = 0.15
+    """The part of that which counts in choosing the power."""
+    power_energy: float = 1.0
+    air_backlog: float = 1.0
+    """On what is being sent as the frame begins."""
     air_future: float = 0.5
     """A sender that is slowed meets more senders in its turn."""
     uplink_risk: float = 1.0
