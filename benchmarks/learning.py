@@ -1,8 +1,7 @@
-"""What `joint` wins back by learning live after a node turns three times slower, and how quickly it decides."""
+"""What `joint` wins back by learning after a node turns three times slower, and how quickly it decides."""
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -56,21 +55,20 @@ def recovery(scenario: Any, runtime: str, seeds: range) -> str:
         rows[-1].append(cost(splitbed.load_scenario(scenario), "twin", seed, "joint:frozen", known)[0])
     before, frozen, learning, told = np.mean(rows, axis=0)
     return (
-        f"cost {before:.4f}; slowed and frozen {frozen:.4f}, learning {learning:.4f}, told (twin) {told:.4f}: "
-        f"{(frozen - learning) / (frozen - before):.0%} won back, of {(frozen - told) / (frozen - before):.0%} possible"
+        f"cost {before:.4f}; slowed: frozen {frozen:.4f}, learning {learning:.4f}, told {told:.4f}. "
+        f"Learning wins back {(frozen - learning) / (frozen - before):.0%}, "
+        f"and being told (in the twin) {(frozen - told) / (frozen - before):.0%}"
     )
 
 
 def decision_ms() -> None:
-    started_s = time.perf_counter()
-    run = splitbed.run("ccsms", runtime="twin", agents={"all": "joint"}, save=False, overrides={
-        "workload": {"rate_hz": 1, "codec": "learned"}, "stations.cpus": 1.0, "ues.0.cpus": 0.1, "duration_s": 100,
-    })  # fmt: skip
+    """200 UEs in platoons, on nine cells."""
+    changes = {"workload": {"codec": "learned"}, "stations.cpus": 1.0, "ues.0.cpus": 0.1, "duration_s": 100}
+    summary = splitbed.run(
+        "ccsms", runtime="twin", agents={"all": "joint"}, save=False, overrides=changes
+    ).summary
     for slot in SLOTS:
-        print(
-            f"{slot}: p99 {run.summary.decision_ms_p99[slot]:.2f} ms of {run.summary.decisions[slot]} decisions"
-        )
-    print(f"{run.scenario.ue_count} UEs, {time.perf_counter() - started_s:.1f} s")
+        print(f"{slot}: p99 {summary.decision_ms_p99[slot]:.2f} ms of {summary.decisions[slot]} decisions")
 
 
 def main() -> None:

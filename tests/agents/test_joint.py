@@ -117,12 +117,12 @@ def test_a_nodes_speed_is_told_from_its_queue(load):
 @pytest.mark.parametrize("team", ["joint", "edge+none+joint", "edge+none+payback"])
 @pytest.mark.parametrize(("state_mb", "moves"), [(0.1, 1), (300, 0)])
 def test_a_service_follows_only_if_that_pays_for_a_cold_copy(team, state_mb, moves):
-    drive = {"waypoints_m": [(380, 0), (1300, 0)], "speed_mps": 25}
+    drive = {"waypoints_m": [(380, 0), (1200, 0)], "speed_mps": 25}
     scenario = pool(
         team,
         duration_s=20,
         links=[{"between": ("near", "next"), "rate_mbps": 100, "delay_ms": 30}],
-        ues=[{"count": 2, "cpus": 0.02, "mobility": drive}],
+        ues=[{"cpus": 0.02, "mobility": drive}],
         service={"ue_state_mb": state_mb, "strategy": "cold"},
     )
     assert score(scenario, PHOTO).migrations == moves

@@ -35,7 +35,7 @@ class EvolutionConfig(TrainingConfig):
     """The standard deviation of a change."""
     learning_rate: Positive = 0.12
     """About how far each weight moves in a round. It falls to a tenth by the end."""
-    decay: NonNegative = 0.02
+    decay: NonNegative = 0.25
     """Pulls weights that make no difference back to where they started."""
 
 

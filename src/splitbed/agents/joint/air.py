@@ -98,7 +98,7 @@ class Air:
         stays = ~arrived & ((place + self._frames) % _FRAMES_A_CHANGE > 0) | (self._frames == 1)
         cost[ues, channel] *= np.where(stays, 0.0, 0.99)[:, None] + _TINY
         channel, level = np.unravel_index(cost.reshape(len(cell), -1).argmin(axis=1), cost.shape[1:])
-        traced_s = by.uplink_risk * 8e-6 / (seen.uplink_mbps + _TINY)
+        traced_s = 8e-6 / (seen.uplink_mbps + _TINY)
         return Sending(
             channel,
             np.where(measured, radio.max_power_w, self._powers_w[level]),

@@ -37,7 +37,6 @@ class Corrections(NamedTuple):
     """On what is being sent as the frame begins."""
     air_future: float = 0.5
     """A sender that is slowed meets more senders in its turn."""
-    uplink_risk: float = 1.0
     inertia: float = 1.0
     """How quickly prices are taken to rise as a cell's UEs change their cuts together."""
     deadline: float = 0.5
