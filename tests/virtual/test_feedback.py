@@ -18,7 +18,7 @@ from splitbed.services.transport.messages import AgentChoice
 from splitbed.twin import accounts
 from splitbed.twin.run import run_twin, simulate
 
-RUNTIMES = pytest.mark.parametrize("runtime", ["live", "twin"])
+RUNTIMES = pytest.mark.parametrize("runtime", [pytest.param("live", marks=pytest.mark.slow), "twin"])
 
 
 def spec(name):
@@ -55,7 +55,7 @@ def learning(run, count):
     return sum(getattr(each.learning, count) for each in run.summary.stretches if each.learning)
 
 
-@RUNTIMES
+@pytest.mark.parametrize("runtime", ["live", "twin"])
 def test_outcomes_add_up_to_the_runs_cost_and_load_again_as_they_were(play):
     weights = {"migration_weight": 0.5, "miss_weight": 1, "server_energy_weight": 0.1}
     crowded = {"rate_hz": 40, "queue_limit": 3, "deadline_ms": 100, "give_up_s": 1}
@@ -119,6 +119,7 @@ def test_the_safe_defaults_decisions_are_saved_but_not_learned_from(play, fault)
         assert total(run, f"all.{slot}.cost") == pytest.approx(own[own.slot == slot].cost.sum())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ["kill", "pause"])
 @pytest.mark.parametrize("victim", ["controller", "redis"])
 def test_no_outcome_is_learned_with_tasks_missing_when_news_is_held_up(victim, action):
@@ -160,6 +161,7 @@ def test_bad_metrics_and_files_are_dropped_and_reported_once(play):
     assert len(agent_troubles(run.summary.stretches)) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learn_s", "duration_s", "calls", "trouble"),
     [(1, 6, 9, "too slow"), (1e6, 4, 1, "not returned"), (1e6, 63, 2, "not returned")],
@@ -189,6 +191,7 @@ def test_the_twin_waits_for_a_slow_learn_and_says_that_it_would_lag(monkeypatch)
     assert "would be dropped live" in " ".join(agent_troubles(run.summary.stretches))
 
 
+@pytest.mark.slow
 def test_a_swap_makes_one_object_for_its_slots_and_the_others_keep_theirs():
     swaps = [
         (1, "all", spec("Tally")),

@@ -47,7 +47,7 @@ class Changes:
 
     def of(self, observation: Any) -> dict[str, Any]:
         changed, values, marks = {}, self._values, self._marks
-        for name in _readers(type(observation)):
+        for name in observation.__dataclass_fields__:
             value = getattr(observation, name)
             if value is values.get(name, self):
                 continue

@@ -45,7 +45,8 @@ def costs(run: Run) -> Floats:
         for name, profile in zip(whole.scenario.named_workloads, whole.profile.workloads, strict=True):
             own = (tasks.workload == name).to_numpy()
             cuts[:, own] = [
-                pd.Index(profile.names).get_indexer(tasks[key][own]) for key in ("cut", "second_cut")
+                pd.Index(profile.names).get_indexer(pd.Index(tasks[key][own]))
+                for key in ("cut", "second_cut")
             ]
     missed = tasks.deadline_missed.to_numpy() | np.isnan(latency_s)
     return TaskPrices(whole.scenario, whole.profile).of_tasks(

@@ -190,11 +190,12 @@ def load_run(path: str | Path) -> Run:
         raise InputError(
             f"{path}: scenario.yaml and profile.json differ in their workloads. Restore the originals."
         )
+    tables: dict[str, Any] = {name: read_table(path, kind, finished) for kind, name in TABLES.items()}
     return Run(
         path=path,
         provenance=provenance,
         scenario=scenario,
         profile=profile,
         totals=read_json(path / "totals.json", Totals) if finished else None,
-        **{name: read_table(path, kind, finished) for kind, name in TABLES.items()},
+        **tables,
     )

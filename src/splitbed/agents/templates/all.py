@@ -1,12 +1,12 @@
+from typing import Any
+
 import numpy as np
 
-from splitbed.control.api import (
+from splitbed import (
     Context,
-    Decision,
     JointAgent,
     MigrationDecision,
     MigrationObservation,
-    Observation,
     OffloadDecision,
     OffloadObservation,
     Outcome,
@@ -35,7 +35,7 @@ class MyAgent(JointAgent):
         cell = observation.cell
         return MigrationDecision(cell if cell >= 0 and observation.reachable[cell] else None)
 
-    def learn(self, outcome: Outcome[Observation, Decision]) -> None:
+    def learn(self, outcome: Outcome[Any, Any]) -> None:
         if isinstance(outcome.decision, OffloadDecision) and len(outcome.tasks.cost):
             choice = int(outcome.decision.second_cut < self.context.profile.last)
             error = outcome.tasks.cost.mean() - self.weights[choice]

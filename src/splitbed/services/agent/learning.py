@@ -23,7 +23,7 @@ class _Waiting(NamedTuple):
     since_s: float
     learner: Learner
     account: Account
-    count: Count
+    report: Count
 
 
 class LearningQueue:
@@ -50,7 +50,7 @@ class LearningQueue:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._idle.wait(), LAST_WAIT_S)
         while self._waiting:
-            self._drop(self._waiting.popleft().count)
+            self._drop(self._waiting.popleft().report)
         if self._current:
             self._drop(self._current[1])
             self._current = None
@@ -81,7 +81,7 @@ class LearningQueue:
 
     async def _learn(self, waiting: _Waiting) -> None:
         started_s = self._real_s()
-        self._current = started_s, waiting.count
+        self._current = started_s, waiting.report
         learning = self._thread.run(lambda: waiting.learner.learn(waiting.account.outcome()))
         # A hung call may be spinning on a core that the run needs.
         watchdog = asyncio.get_running_loop().call_later(HUNG_AFTER_S, self._thread.interrupt)
@@ -92,13 +92,13 @@ class LearningQueue:
         else:
             result = learning.result()
         if self._current:
-            waiting.count(result)
+            waiting.report(result)
         self._current = None
 
     def _drop_stale(self) -> None:
         waiting, stale_s = self._waiting, self._real_s() - LONGEST_WAIT_S
         while waiting and (len(waiting) > MOST_WAITING or waiting[0].since_s < stale_s):
-            self._drop(waiting.popleft().count)
+            self._drop(waiting.popleft().report)
 
     def _drop(self, count: Count) -> None:
         busy_s = self._real_s() - self._current[0] if self._current else 0.0
