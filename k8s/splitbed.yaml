@@ -513,6 +513,119 @@ data:
        "title": "First cuts",
        "transparent": false,
        "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "Meant for each slot's learn(): learned from, raised, rolled back or dropped.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "min": 0,
+         "unit": "ops"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 12,
+        "x": 0,
+        "y": 32
+       },
+       "id": 8,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "sum by (slot, status) (rate(splitbed_outcomes_total[$__rate_interval]))",
+         "instant": false,
+         "legendFormat": "{{slot}}: {{status}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Outcomes",
+       "transparent": false,
+       "type": "timeseries"
+      },
+      {
+       "datasource": {
+        "type": "prometheus",
+        "uid": "prometheus"
+       },
+       "description": "The mean of what each agent logged with context.log, in the last second that it did.",
+       "fieldConfig": {
+        "defaults": {
+         "custom": {
+          "fillOpacity": 8,
+          "stacking": {
+           "group": "A",
+           "mode": "none"
+          }
+         },
+         "unit": "none"
+        },
+        "overrides": []
+       },
+       "gridPos": {
+        "h": 8,
+        "w": 24,
+        "x": 12,
+        "y": 32
+       },
+       "id": 9,
+       "options": {
+        "legend": {
+         "calcs": [],
+         "displayMode": "list",
+         "placement": "bottom",
+         "showLegend": true
+        },
+        "tooltip": {
+         "mode": "multi",
+         "sort": "desc"
+        }
+       },
+       "repeatDirection": "h",
+       "targets": [
+        {
+         "datasource": {
+          "type": "prometheus",
+          "uid": "prometheus"
+         },
+         "expr": "avg by (slot, name) (splitbed_agent_metric)",
+         "instant": false,
+         "legendFormat": "{{slot}}.{{name}}",
+         "range": true,
+         "refId": "A"
+        }
+       ],
+       "title": "Agents' own metrics",
+       "transparent": false,
+       "type": "timeseries"
       }
      ],
      "refresh": "5s",
