@@ -17,15 +17,19 @@ if TYPE_CHECKING:
     from splitbed.apps.api import AppState as AppState
     from splitbed.apps.api import AppTask as AppTask
     from splitbed.control.api import Context as Context
+    from splitbed.control.api import EndedTasks as EndedTasks
+    from splitbed.control.api import JointAgent as JointAgent
     from splitbed.control.api import MigrationAgent as MigrationAgent
     from splitbed.control.api import MigrationDecision as MigrationDecision
     from splitbed.control.api import MigrationObservation as MigrationObservation
     from splitbed.control.api import OffloadAgent as OffloadAgent
     from splitbed.control.api import OffloadDecision as OffloadDecision
     from splitbed.control.api import OffloadObservation as OffloadObservation
+    from splitbed.control.api import Outcome as Outcome
     from splitbed.control.api import PartitionAgent as PartitionAgent
     from splitbed.control.api import PartitionDecision as PartitionDecision
     from splitbed.control.api import PartitionObservation as PartitionObservation
+    from splitbed.control.network_state import NetworkState as NetworkState
     from splitbed.dnn.kinds.api import Outputs as Outputs
     from splitbed.dnn.kinds.api import Sample as Sample
     from splitbed.dnn.kinds.api import WorkloadKind as WorkloadKind
@@ -33,6 +37,7 @@ if TYPE_CHECKING:
     from splitbed.dnn.kinds.detection import Detection as Detection
     from splitbed.errors import InputError as InputError
     from splitbed.errors import RunError as RunError
+    from splitbed.experiments.bench import bench as bench
     from splitbed.experiments.compare import compare as compare
     from splitbed.results.loading import Run as Run
     from splitbed.results.summary import Summary as Summary
@@ -44,13 +49,18 @@ if TYPE_CHECKING:
     from splitbed.scenario.load import load_scenario as load_scenario
     from splitbed.scenario.model import Scenario as Scenario
     from splitbed.services.status import Status as Status
+    from splitbed.twin.envs import JointEnv as JointEnv
     from splitbed.twin.envs import MigrationAecEnv as MigrationAecEnv
     from splitbed.twin.envs import MigrationEnv as MigrationEnv
     from splitbed.twin.envs import OffloadAecEnv as OffloadAecEnv
     from splitbed.twin.envs import OffloadEnv as OffloadEnv
     from splitbed.twin.envs import PartitionEnv as PartitionEnv
     from splitbed.twin.envs import PartitionParallelEnv as PartitionParallelEnv
+    from splitbed.twin.joint_view import JointView as JointView
     from splitbed.twin.overheads import Overheads as Overheads
+    from splitbed.twin.rich_views import RichMigrationView as RichMigrationView
+    from splitbed.twin.rich_views import RichOffloadView as RichOffloadView
+    from splitbed.twin.rich_views import RichPartitionView as RichPartitionView
     from splitbed.twin.views import MigrationView as MigrationView
     from splitbed.twin.views import OffloadView as OffloadView
     from splitbed.twin.views import PartitionView as PartitionView
@@ -93,6 +103,15 @@ _LIGHT = {
     "OffloadView": "twin.views",
     "PartitionView": "twin.views",
     "Profile": "world.profile",
+    "JointAgent": "control.api",
+    "Outcome": "control.api",
+    "EndedTasks": "control.api",
+    "NetworkState": "control.network_state",
+    "bench": "experiments.bench",
+    "JointView": "twin.joint_view",
+    "RichMigrationView": "twin.rich_views",
+    "RichOffloadView": "twin.rich_views",
+    "RichPartitionView": "twin.rich_views",
 }
 # These are slow to load, and an agent needs none of them to decide.
 _HEAVY = {
@@ -105,6 +124,7 @@ _HEAVY = {
     "Summary": "results.summary",
     "RunningTestbed": "runtimes.background",
     "Status": "services.status",
+    "JointEnv": "twin.envs",
     "MigrationAecEnv": "twin.envs",
     "MigrationEnv": "twin.envs",
     "OffloadAecEnv": "twin.envs",

@@ -124,7 +124,7 @@ def test_agents_see_paths_copies_and_where_a_ue_has_been(run, tmp_path):
     )
     ended = run(setting, PROFILE)
     assert not any(ended.summary.fallbacks.values())
-    most = ended.agent_metrics.groupby("name")["max"].max().to_dict()
+    most = ended.metrics.groupby("name")["max"].max().to_dict()
     expected = {
         "chain": 3,
         "delay_s": 0.004,
