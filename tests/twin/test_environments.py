@@ -327,3 +327,32 @@ def test_wrong_arguments_are_refused(arguments, message, options):
 )
 def test_the_rich_views_pass_the_checker(name, view, options):
     check_env(gymnasium.make(f"splitbed/{name}-v0", view=view, **options).unwrapped)
+
+
+def amounts(features):
+    return features / (1 - features)
+
+
+def test_the_rich_views_show_the_paths_and_the_copy_time(build, profile, drivers):
+    scenario = build(ues=drivers, service={"ue_state_mb": 5})
+    row = envs.PartitionEnv(scenario, profile=profile, view=RichPartitionView).reset(seed=1)[0][0]
+    cpus = scenario.ues[0].cpus
+    # 100 kB cross 100 and 50 Mbit/s, 22 ms pass each way, and the cloud has 2 CPUs.
+    assert amounts(row[14:]) == pytest.approx(
+        [1, (0.008 + 0.016 + 0.044) / (0.04 / cpus), cpus / 2], rel=1e-4
+    )
+
+    env = envs.MigrationEnv(scenario, profile=profile, view=RichMigrationView)
+    cells = amounts(env.reset(seed=1)[0][7:]).reshape(2, 14)
+    copy_s = env.episodes.seen.state_mb * 8 / 100 + 2 * 0.004
+    assert cells[:, 11:13] == pytest.approx(np.array([[0, 0], [copy_s / 5, 2]]), rel=1e-4)
+
+
+def test_the_rich_offload_view_reaches_a_node_beside_the_chain(build, profile):
+    env = envs.OffloadEnv(build(), profile=profile, view=RichOffloadView)
+    env.reset(seed=1)
+    seen = env.episodes.seen
+    assert "edge-b" not in seen.chain
+    assert env.episodes.view.decode([3, 1, 0], seen).node == "edge-b"
+    at_the_edge, beside = (sum(play(env, lambda _, node=node: [3, node, 0])[0]) for node in (0, 1))
+    assert beside < at_the_edge

@@ -115,7 +115,7 @@ class RichMigrationView(MigrationView):
         cluster = [seen.cause == "timer", seen.cause == "load", (self._duration_s - seen.time_s) / 30]
         earlier_m = seen.recent_positions_m[0] if seen.recent_positions_m else seen.position_m
         input_bytes = max(self._input_bytes[each] for each in seen.workloads or (0,))
-        by_cell = [
+        by_cell: list[Any] = [
             seen.relay_s_per_byte * input_bytes / self._unit_s,
             seen.backlog_s / self._unit_s,
             seen.copy_s / 5,

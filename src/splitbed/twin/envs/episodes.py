@@ -8,7 +8,7 @@ from splitbed.control.api import Decision, Floats
 from splitbed.control.checks import BadDecision, checked
 from splitbed.errors import InputError, RunError
 from splitbed.twin.envs.rewards import Arrears, Transition, rewarded
-from splitbed.twin.envs.runs import Run, TwinRun, latency_info
+from splitbed.twin.envs.runs import Run, TwinRun
 from splitbed.twin.envs.setting import VIEWS, Setting
 
 NO_EPISODE = "no episode is under way; call reset first"
@@ -82,12 +82,14 @@ class Episodes:
         run = self._run = self._run or self._replay()
         decision = checked(seen, self.view.decode(action, seen), self.scenario, self.profile)
         self._decisions.append(decision)
+        # If the run breaks off, no episode is under way.
+        self.seen = None
         latest = run.advance(decision)
         terminated = setting.is_backlog and run.is_exhausted()
         self.seen = following = None if terminated else latest
         costs, sums, info = run.spent()
         if following is None:
-            info |= latency_info(run.latencies_s())
+            info |= run.final_info()
             self.close()
         by_cell = -self._arrears.settle(seen, costs, following) if setting.kind == "migration" else None
         reward = float(-costs.mean() if by_cell is None else by_cell.sum())
@@ -108,7 +110,7 @@ class Episodes:
         setting = self.setting
         if setting.runtime == "twin":
             return TwinRun(setting, self._seed)
-        return setting.live("LiveRun")(setting, self._seed)
+        return setting.live("LiveEpisode")(setting, self._seed)
 
     def _replay(self) -> Run:
         run = self._start()

@@ -7,7 +7,7 @@ import numpy as np
 
 from splitbed.control.api import Decision, Floats, Observation
 from splitbed.control.cost import migration_cost, span_cost
-from splitbed.scenario.model import Slot
+from splitbed.scenario.model import Scenario, Slot
 from splitbed.twin.envs.setting import Setting
 from splitbed.twin.outcomes import take_tasks
 from splitbed.twin.simulator import Twin
@@ -33,8 +33,8 @@ class Run(Protocol):
     def is_exhausted(self) -> bool:
         """Whether all tasks have ended and no more will come."""
 
-    def latencies_s(self) -> Floats:
-        """Of the tasks, with NaN for one that failed. Call once, when the episode has ended."""
+    def final_info(self) -> dict[str, Any]:
+        """Call once, when the episode has ended."""
 
     def close(self) -> None: ...
 
@@ -79,8 +79,7 @@ class TwinRun:
         gains, self._before = Sums._make(each[0] for each in sums.since(self._before)), sums
         costs = span_cost(self._scenario, gains)
         for record in self.twin.ended_migrations[self._paid_migrations :]:
-            ues = [int(ue) for ue in record.ues.split()]
-            costs[ues] += migration_cost(self._scenario, record.sent_bytes) / max(len(ues), 1)
+            add_migration_cost(costs, self._scenario, record.ues, record.sent_bytes)
             self._paid_migrations += 1
         return Spent(
             costs, gains, dict(zip(Sums._fields, (sum(each.tolist()) for each in gains), strict=True))
@@ -89,11 +88,17 @@ class TwinRun:
     def is_exhausted(self) -> bool:
         return bool(self.twin.engine.exhausted()[0])
 
-    def latencies_s(self) -> Floats:
-        return take_tasks(self.twin).latency_s
+    def final_info(self) -> dict[str, Any]:
+        return latency_info(take_tasks(self.twin).latency_s)
 
     def close(self) -> None:
         self._play.close()
+
+
+def add_migration_cost(costs: Floats, scenario: Scenario, ues: str, sent_bytes: int) -> None:
+    """Its UEs, given as in its record, pay equal parts."""
+    numbers = [int(ue) for ue in ues.split()]
+    costs[numbers] += migration_cost(scenario, sent_bytes) / max(len(numbers), 1)
 
 
 def latency_info(latency_s: Floats) -> dict[str, float]:

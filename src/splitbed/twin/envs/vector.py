@@ -107,7 +107,8 @@ class _SlotVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _stacked(self) -> Any:
         space = self.single_observation_space
-        return concatenate(space, list(self._features.values()), create_empty_array(space, self.num_envs))
+        empty: Any = create_empty_array(space, self.num_envs)
+        return concatenate(space, list(self._features.values()), empty)
 
 
 class PartitionVectorEnv(_SlotVectorEnv):

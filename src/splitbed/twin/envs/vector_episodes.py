@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from splitbed.control.api import Bools, Floats, PartitionDecision
+from splitbed.control.api import Bools, Floats, Ints, PartitionDecision
 from splitbed.control.checks import checked
 from splitbed.control.cost import span_cost
 from splitbed.twin.envs.episodes import Episodes, draw_seed, first_features
@@ -28,6 +28,11 @@ class Result(NamedTuple):
 
 Starts = dict[int, tuple[int | None, np.random.Generator]]
 """By world: its seed, or the generator to draw one from."""
+
+
+def _is_within(action: Ints, choices: Ints) -> bool:
+    is_alike = action.dtype.kind in "iu" and action.shape == choices.shape
+    return is_alike and bool(((action >= 0) & (action < choices)).all())
 
 
 class SeparateEpisodes:
@@ -112,6 +117,9 @@ class LockstepEpisodes:
     def _decision(self, world: int, action: Any) -> PartitionDecision:
         """`PartitionView` and the checks read only what stays the same in an episode's observations."""
         seen, setting = self._seen[world], self._setting
+        # Whatever lies in that view's space is a sound decision, and this is the quicker test.
+        if self._at_once and _is_within(action := np.array(action), self.view.action_space.nvec):
+            return self.view.decode(action, seen)
         return checked(seen, self._views[world].decode(action, seen), setting.scenario, setting.profile)
 
     def _reward(
