@@ -207,7 +207,11 @@ def test_a_swap_makes_one_object_for_its_slots_and_the_others_keep_theirs():
     faults = [{"at_s": at_s, "kill": "agent:offload", "for_s": 1} for at_s in (7, 17)]
     testbed = VirtualTestbed(two_cells(duration_s=20, faults=faults, workload={"rate_hz": 2}), chaos.PROFILE)
     run = testbed.run(swap_when_due)
-    assert [each.shared for each in run.totals.stretches if each.slot == "offload"] == [(), SLOTS, SLOTS[1:]]
+    assert [tuple(each.shared) for each in run.totals.stretches if each.slot == "offload"] == [
+        (),
+        SLOTS,
+        SLOTS[1:],
+    ]
     assert {name: files["lives.txt"] for name, files in testbed.agent_files().items()} == {
         "all": b"xx",
         "offload": b"xx",

@@ -71,7 +71,7 @@ def is_excused(unit: str, failure: Failure, disruptions: Disruptions) -> bool:
 
 
 def _stretch(slot: Slot, slots: Slots, spec: str, from_s: float) -> Stretch:
-    return Stretch(slot=slot, spec=spec, from_s=from_s, shared=slots if len(slots) > 1 else ())
+    return Stretch(slot=slot, spec=spec, from_s=from_s, shared=list(slots) if len(slots) > 1 else [])
 
 
 class Decisions:

@@ -53,15 +53,19 @@ class Stretch(Struct, kw_only=True):
     first_error: str = ""
     """Of those that no fault excuses."""
     decision_ms_p99: float | None = None
-    shared: Slots = ()
+    shared: list[Slot] = field(default_factory=list)
     """All the slots that its object was made for, if there are several."""
     learning: Learning | None = None
     refused: list[str] = field(default_factory=list)
     """What was dropped of its files and metrics, once for each reason."""
 
     @property
+    def slots(self) -> Slots:
+        return tuple(self.shared) or (self.slot,)
+
+    @property
     def unit(self) -> str:
-        return unit_of(self.shared or (self.slot,))
+        return unit_of(self.slots)
 
     def count_learning(self, more: Learning) -> str:
         """Returns the trouble to log, if any."""

@@ -90,7 +90,7 @@ class Agents:
             if trouble := stretch.count_learning(report.learning):
                 self._driver.log("learn", report.slot, trouble)
         for refusal in filter(stretch.note_refusal, report.refused):
-            self._driver.log("agent", name_of(stretch.shared or (stretch.slot,)), refusal)
+            self._driver.log("agent", name_of(stretch.slots), refusal)
 
     def decide(
         self, slot: Slot, observation: Any, request: OffloadRequest | None = None
