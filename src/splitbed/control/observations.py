@@ -1,7 +1,7 @@
 """What agents are shown. The cluster protocol builds the radio's part of a migration observation."""
 
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from splitbed.control.network_state import NetworkState
 from splitbed.control.reach import Reach, fixed, nodes_in_reach, way_fields
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces.data import Traces
-from splitbed.world.coverage import Coverage
+from splitbed.world.coverage import Coverage, Reception, of_cells
 from splitbed.world.mix import Mix
 from splitbed.world.radio import gain_for, traced_uplinks
 
@@ -24,12 +24,11 @@ _UNREACHABLE_DELAY_S = 10.0
 """What an agent is shown for a service that its UE's cell cannot reach."""
 
 
-def heard_cell(coverage: Coverage, cell: Ints) -> tuple[Floats, Floats]:
+def heard_cell(coverage: Coverage | Reception, cell: Ints) -> tuple[Floats, Floats]:
     """Each UE's distance and gain to its cell, or to the nearest one if it has none."""
-    if cell.min() < 0:
-        cell = np.where(cell >= 0, cell, coverage.distance_m.argmin(axis=1))
-    heard = np.arange(0, coverage.gain.size, coverage.gain.shape[1]) + cell
-    return coverage.distance_m.take(heard), coverage.gain.take(heard)
+    if np.count_nonzero(cell < 0):
+        cell = np.where(cell >= 0, cell, coverage.distance_m.argmin(axis=-1))
+    return of_cells(coverage.distance_m, cell), of_cells(coverage.gain, cell)
 
 
 class _Offer(NamedTuple):
@@ -41,6 +40,13 @@ class _Offer(NamedTuple):
     numbers: Ints
     cpus: Floats
     ways: dict[str, Any]
+
+
+class _Route(NamedTuple):
+    path: tuple[str, ...]
+    ways: list[int]
+    s_per_byte: float
+    delay_s: float
 
 
 class Observer:
@@ -59,6 +65,8 @@ class Observer:
         self._refreshed_s = 0.0
         self._ends = [ends for link in scenario.links for ends in (link.between, link.between[::-1])]
         self._links: dict[str, Any] = {}
+        self._all_ready = np.ones(len(self._numbers), bool)
+        self._routes: dict[tuple[str, str], _Route] = {}
         whole_s = np.array([profile.work_s(0, profile.last) for profile in mix.profiles])
         self._task_s = (whole_s[:, None] / self._cell_cpus)[mix.of_ue].mean(axis=0)
 
@@ -80,11 +88,11 @@ class Observer:
                 "rate_mbps": fixed(hops[:, 0].copy()),
                 "delay_s": fixed(hops[:, 1].copy()),
             }
-        ready, copying_mb = np.ones(len(self._numbers), bool), np.zeros(len(self._ends))
+        ready, copying_mb = self._all_ready.copy(), np.zeros(len(self._ends))
         for node in unready:
             ready[self._numbers[node]] = False
         for source, target, size_mb in copies:
-            copying_mb[self._ways(source, target)] += size_mb
+            copying_mb[self._route(source, target).ways] += size_mb
         return NetworkState(busy_tasks.copy(), ready, copying_mb=copying_mb, **self._links)
 
     def migration(
@@ -93,30 +101,40 @@ class Observer:
         """Add the network's part to what the cluster protocol has seen."""
         mix, source = self._mix, self._cells[seen.source]
         workloads = [mix.of_ue.item(ue) for ue in seen.members]
-        copy_s, relay_s_per_byte = np.full((2, len(self._cells)), np.inf)
+        copy_s, relay_s_per_byte = [math.inf] * len(self._cells), [math.inf] * len(self._cells)
         paths: list[tuple[str, ...]] = [()] * len(self._cells)
         for cell in {seen.source, *seen.reachable.nonzero()[0].tolist()}:
-            paths[cell] = tuple(self._conditions.topology.path(source, self._cells[cell]) or ())
-            ways = self._ways(source, self._cells[cell])
+            route = self._route(source, self._cells[cell])
             # Copies that cross one link share it.
-            sending_s = (seen.state_mb + network.copying_mb[ways]) * 8 / network.rate_mbps[ways]
-            copy_s[cell] = sending_s.max(initial=0.0) + 2 * network.delay_s[ways].sum()
-            relay_s_per_byte[cell] = self._relay(max(seen.cell, 0), cell, seen.time_s)[0]
-        return replace(
-            seen,
+            sending_s = [
+                (seen.state_mb + network.copying_mb.item(way)) * 8 / network.rate_mbps.item(way)
+                for way in route.ways
+            ]
+            paths[cell], copy_s[cell] = route.path, max(sending_s, default=0.0) + 2 * route.delay_s
+            relay_s_per_byte[cell] = self._route(self._cells[max(seen.cell, 0)], self._cells[cell]).s_per_byte
+        # Nobody else has it yet, and making it again would cost as much as all of the above.
+        vars(seen).update(
             workloads=tuple(workloads),
             cpus=seen.cpus if mix.is_uniform else self._cell_cpus[workloads].mean(axis=0),
             recent_positions_m=positions_m,
             paths=tuple(paths),
-            relay_s_per_byte=relay_s_per_byte,
+            relay_s_per_byte=np.array(relay_s_per_byte),
             backlog_s=seen.busy_tasks * self._task_s,
-            copy_s=copy_s,
+            copy_s=np.array(copy_s),
             network=network,
         )
+        return seen
 
-    def _ways(self, source: str, target: str) -> list[int]:
-        path = self._conditions.topology.path(source, target) or ()
-        return [self._conditions.way(*ends) for ends in pairwise(path)]
+    def _route(self, source: str, target: str) -> _Route:
+        """Over the links as `network` has last shown them."""
+        if (route := self._routes.get((source, target))) is None:
+            path = tuple(self._conditions.topology.path(source, target) or ())
+            ways = [self._conditions.way(*ends) for ends in pairwise(path)]
+            rates_mbps, delays_s = self._links["rate_mbps"], self._links["delay_s"]
+            s_per_byte = sum(8e-6 / rates_mbps.item(way) for way in ways)
+            route = _Route(path, ways, float(s_per_byte), float(sum(map(delays_s.item, ways))))
+            self._routes[source, target] = route
+        return route
 
     def partition(
         self, ues: Mapping[str, Any], home: Ints, busy_tasks: Ints, network: NetworkState | None = None
@@ -126,7 +144,7 @@ class Observer:
         cell = ues["cell"]
         pairs, table = cell * len(self._cells) + home, self._relays.reshape(2, -1)
         relays = table.take(pairs, axis=1)
-        if (unknown := np.isnan(relays[0])).any():
+        if np.count_nonzero(unknown := np.isnan(relays[0])):
             for pair in set(zip(cell[unknown].tolist(), home[unknown].tolist(), strict=True)):
                 self._relays[:, *pair] = self._relay(*pair, float(np.max(ues["time_s"])))
             relays = table.take(pairs, axis=1)
@@ -208,7 +226,7 @@ class Observer:
             self._version, self._refreshed_s = conditions.version, time_s
             self._relays[:, :-1] = np.nan
             self._offers.clear()
-            self._links = {}
+            self._links, self._routes = {}, {}
 
     def _relay(self, cell: int, home: int, time_s: float) -> tuple[float, float]:
         path = self._conditions.topology.path(self._cells[cell], self._cells[home])

@@ -49,6 +49,8 @@ def blank_world(
         routes=next_links(scenario, conditions.topology),
         cell_nodes=cell_nodes,
         series=_series(scenario, mix, traces, ues),
+        course=np.zeros((0, scenario.ue_count), state.PLACE),
+        course_gain=np.zeros((0, scenario.ue_count, len(cell_nodes))),
     )
 
 
@@ -90,6 +92,7 @@ def _control(scenario: Scenario, overheads: Overheads) -> Any:
         (),
         has_app=scenario.service.has_app,
         slot_s=scenario.clustering.slot_s,
+        load_tasks=scenario.clustering.load_tasks or 0,
         frame_s=radio.frame_s,
         duration_s=scenario.duration_s,
         shared_radio=shared,

@@ -93,6 +93,15 @@ class Controller:
         if slow:
             self._plane.driver.announce_routes()
 
+    def next_review_s(self) -> float:
+        """A tick before this time has no migration to begin or look at, and no state's size to follow."""
+        requests, migrations = self._state.requests.values(), self._state.migrations.values()
+        if not requests:
+            return math.inf
+        if self._plane.scenario.service.has_app or not all(request.under_way for request in requests):
+            return -math.inf
+        return min(each.started_s for each in migrations) + _SLOW_AFTER_REAL_S / self._timeline.time_scale
+
     def _look_at(self, id_: str) -> None:
         if self.can_act and (migration := self._state.migrations.get(id_)):
             had_fault, had_target = migration.fault, migration.target_service

@@ -9,6 +9,7 @@ import numpy as np
 from splitbed.agents.hosted import host_agents
 from splitbed.agents.loading import AnyAgent
 from splitbed.agents.offload import NoOffloadAgent
+from splitbed.agents.partition import EdgeAgent, FixedAgent, LocalAgent
 from splitbed.control.api import Floats, Observation
 from splitbed.control.fallback import workers_decide
 from splitbed.results.records import POSITION_EVERY_S, NodeRecord, PositionRecord
@@ -19,15 +20,15 @@ from splitbed.twin.deciders import Deciders
 from splitbed.twin.kernel import state
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, Overheads
 from splitbed.twin.testbed import SimulatedTestbed
+from splitbed.twin.ticks import SAME_TIME_S, Ticks
 from splitbed.twin.worlds import Worlds
 from splitbed.world.profile import Profile
 
 Questions = Generator[tuple[Slot, Observation] | None, Any, None]
 """Yields what a slot must decide on and takes the checked decision. None is a frame without one."""
 
-# Multiples of a tick and of a frame that should coincide differ by rounding.
-_SAME_TIME_S = 1e-9
-_DELIVERED, _DRAINED = int(state.DELIVERED), int(state.DRAINED)
+_NEEDS_OFFLOAD, _DELIVERED, _DRAINED = map(int, (state.NEEDS_OFFLOAD, state.DELIVERED, state.DRAINED))
+_FIXED_PARTITIONS = (EdgeAgent, FixedAgent, LocalAgent)
 # A controller that a fault keeps away for longer than this never gets to end the last migrations.
 _LONGEST_WIND_UP_S = 120.0
 
@@ -66,11 +67,10 @@ class Twin:
         self.protocol, self.ended_migrations = self._plane.protocol, testbed.ended_migrations
         self.deciders = Deciders(testbed, profile, made, logged, logs_decisions)
         self._observer = self._plane.observer
-        moving = any(group.mobility and not group.mobility.scatter for group in scenario.ues)
-        reviews = scenario.clustering.timer_s or scenario.clustering.load_tasks
-        self._tick_s = scenario.clustering.slot_s if moving or reviews or scenario.faults else math.inf
+        self._ticks = Ticks(testbed)
+        is_watched = logged or self.deciders.accounts or scenario.faults
+        self._is_partition_fixed = type(made["partition"].agent) in _FIXED_PARTITIONS and not is_watched
         self._position_due_s = 0.0 if logged else math.inf
-        self._disconnected = self.protocol.disconnected(0.0)
         self._busy_tasks = self.engine.busy_tasks[0]
         self._decision_s = testbed.overheads.decision_s
         self._missed_tick_s: float | None = None
@@ -88,7 +88,7 @@ class Twin:
 
         For the slot `own` it yields the observation instead, and must be sent the checked decision.
         """
-        questions, decision = self._questions(), None
+        questions, decision = self._questions(self._is_partition_fixed and own != "partition"), None
         while True:
             try:
                 question = questions.send(decision)
@@ -108,34 +108,35 @@ class Twin:
 
     def abandon(self, outcome: Any) -> None:
         """End the run now, failing every open task."""
+        self._ticks.catch_up()
         control = self.engine.control
         control["until_s"][0], control["abandon_as"][0] = self.now_s, outcome
         self.engine.order(0, state.ABANDON)
         while not self.engine.advance():
             pass
 
-    def _questions(self) -> Questions:
+    def _questions(self, keeps_partition: bool = False) -> Questions:
         worlds, timeline, network = self.engine, self._timeline, self.testbed.network
         until_s, skips_report, kernel_s = (
             worlds.control[name] for name in ("until_s", "skips_report", "now_s")
         )
-        frame_s = self.scenario.radio.frame_s
-        self._move(0.0)
+        frame_s, ticks = self.scenario.radio.frame_s, self._ticks
+        ticks.move(0.0)
         worlds.advance()
         # As live, the first decision is made before any fault can strike.
         yield from self._frame(0.0)
-        ticks, frames, conditions, controller = 0, 1, self._plane.conditions, self._controller
+        frames, conditions, controller = 1, self._plane.conditions, self._controller
         covered = conditions.version
         while True:
             action_s = timeline.settle()
             # As live, UEs leave a dead cell at once, and a controller that is back makes up its last slot.
             if covered != conditions.version:
                 covered = conditions.version
-                self._move(timeline.now_s)
+                ticks.move(timeline.now_s)
             if self._missed_tick_s is not None and controller.is_up:
-                yield from self._tick(self._missed_tick_s)
+                yield from self._tick(self._missed_tick_s, ticks.move(self._missed_tick_s))
                 continue
-            tick_s = ticks * self._tick_s if self._tick_s < math.inf else math.inf
+            tick_s = ticks.plan(min(action_s, self._next_log_s())) if ticks.next_s is None else ticks.next_s
             is_last = not network.hand_to_kernel()
             until_s[0] = now_s = min(tick_s, frames * frame_s, action_s) if is_last else timeline.now_s
             skips_report[0] = now_s == action_s or not is_last
@@ -147,21 +148,27 @@ class Twin:
             elif not is_last:
                 continue
             elif action_s <= now_s:
+                ticks.catch_up()
                 timeline.take_actions()
             elif self._over(now_s):
                 self.deciders.close()
                 return
-            elif tick_s <= now_s + _SAME_TIME_S:
-                ticks += 1
-                yield from self._tick(now_s)
+            elif tick_s <= now_s + SAME_TIME_S:
+                ticks.catch_up()
+                yield from self._tick(now_s, ticks.take(now_s))
             else:
                 frames += 1
-                yield from self._frame(now_s)
+                if keeps_partition:
+                    self._keep_partition()
+                    yield None
+                else:
+                    yield from self._frame(now_s)
 
     def _over(self, now_s: float) -> bool:
         scenario, open_tasks = self.scenario, self.engine.control["open_tasks"]
-        if now_s < scenario.duration_s - _SAME_TIME_S:
+        if now_s < scenario.duration_s - SAME_TIME_S:
             return False
+        self._ticks.catch_up()
         last_s = scenario.duration_s + scenario.give_up_s
         if open_tasks[0] and now_s >= last_s:
             self.abandon(state.GAVE_UP)
@@ -174,20 +181,14 @@ class Twin:
         """Returns the first task of a batch, if the kernel has paused for an offload decision."""
         control = self.engine.control
         pause, subject = control["pause"].item(0), control["subject"].item(0)
+        if pause == _NEEDS_OFFLOAD:
+            return subject
+        self._ticks.catch_up()
         if pause == _DELIVERED:
             self.testbed.network.deliver(subject)
-        elif pause != _DRAINED:
-            return subject
-        elif source := self.testbed.draining.pop(subject, None):
+        elif pause == _DRAINED and (source := self.testbed.draining.pop(subject, None)):
             source.check_drain()
         return None
-
-    def _move(self, now_s: float) -> Floats:
-        positions, coverage = self._controller.coordinator.locate_ues(now_s), self._plane.coverage
-        if self._controller.can_act:
-            self._disconnected = self.protocol.disconnected(now_s)
-        self.engine.cover(0, coverage, np.where(self._disconnected, -1, coverage.cell), self._plane.present)
-        return positions
 
     def _frame(self, now_s: float) -> Questions:
         self._log_positions(now_s)
@@ -201,11 +202,16 @@ class Twin:
         if self.deciders.accounts:
             self.deciders.accounts.end_frame()
 
-    def _tick(self, now_s: float) -> Questions:
-        controller, positions = self._controller, self._move(now_s)
+    def _keep_partition(self) -> None:
+        """A frame in which the agent would answer as before, so that nothing need be shown to it."""
+        self.deciders.decisions.current["partition"].decisions += 1
+        self.engine.order(0, state.RETUNE)
+
+    def _tick(self, now_s: float, positions: Floats) -> Questions:
+        controller = self._controller
         self._log_positions(now_s)
         self._missed_tick_s = None if controller.is_up else now_s
-        if controller.is_up and now_s < self.scenario.duration_s - _SAME_TIME_S:
+        if controller.is_up and now_s < self.scenario.duration_s - SAME_TIME_S:
             self.testbed.app_states.update_sizes()
             for seen in controller.coordinator.step_clusters(now_s, positions, self._busy_tasks):
                 self.protocol.decide(now_s, seen.cluster, (yield "migration", seen).target)
@@ -253,10 +259,14 @@ class Twin:
             )
         busy_s[:] = 0
 
+    def _next_log_s(self) -> float:
+        return -math.inf if self._logged and self.protocol.has_events() else self._position_due_s
+
     def _log_positions(self, now_s: float) -> None:
-        if now_s < self._position_due_s - _SAME_TIME_S:
+        if now_s < self._position_due_s - SAME_TIME_S:
             return
         self._position_due_s = now_s + POSITION_EVERY_S
+        self._ticks.catch_up()
         self.log_nodes()
         plane = self._plane
         positions, cells = plane.motion.positions(now_s).tolist(), [*plane.cells, ""]

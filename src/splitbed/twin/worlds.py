@@ -20,15 +20,18 @@ from splitbed.twin.kernel.loop import advance
 from splitbed.twin.overheads import Overheads
 from splitbed.world import draws
 from splitbed.world.arrivals import backlog_sizes
-from splitbed.world.coverage import Coverage
+from splitbed.world.coverage import Coverage, Reception
 from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
 Which = int | slice
 """One world, or several."""
 
-_OWN_ARRAYS = state.World._fields[:-4]
-_OBSERVED = "cell compute_power_w queued_tasks compute_left_s bits_left cut channel power_w".split()  # noqa: SIM905
+_OWN_ARRAYS = state.World._fields[:-6]
+_OBSERVED = (
+    "cell", "distance_m", "gain", "compute_power_w", "queued_tasks", "compute_left_s", "bits_left",
+    "cut", "channel", "power_w",
+)  # fmt: skip
 # Python compares and combines its own integers ten times as quickly as numpy's.
 _NEEDS_ROOM, _NEEDS_FLUSH, _NEEDS_TRACE = map(int, (state.NEEDS_ROOM, state.NEEDS_FLUSH, state.NEEDS_TRACE))
 
@@ -58,6 +61,14 @@ class Sums(NamedTuple):
 def _columns(records: Any) -> dict[str, Any]:
     """Views of each field, since numpy is slow to look one up by name."""
     return {name: records[name] for name in records.dtype.names}
+
+
+def _places(coverage: Coverage | Reception, cell: Ints, present: Bools) -> dict[str, Any]:
+    distance_m, gain = heard_cell(coverage, cell)
+    return {
+        "present": present, "cell": cell, "heard_cell": coverage.cell,
+        "silent_until_s": coverage.silent_until_s, "distance_m": distance_m, "gain": gain,
+    }  # fmt: skip
 
 
 def _only_live(scenario: Scenario) -> list[str]:
@@ -123,7 +134,6 @@ class Worlds:
         ]
         self._has_random_links = any(link.jitter_ms or link.loss_percent for link in scenario.links)
         self._ue_numbers = np.arange(scenario.ue_count)
-        self._distance_m, self._gain = np.zeros((2, count, scenario.ue_count))
         self._ended: deque[Any] = deque()
         self.on_ended: Callable[[Any], None] | None = None
         """Is shown the ended tasks at each `flush`, and leaves them for `take_ended`."""
@@ -152,20 +162,30 @@ class Worlds:
 
     def cover(self, world: int, coverage: Coverage, cell: Ints, present: Bools) -> None:
         """`cell` is the coverage's, less the UEs that are disconnected."""
-        self.worlds.gain[world] = coverage.gain
-        self.ues["cell"][world], self.ues["present"][world] = cell, present
-        self.ues["heard_cell"][world], self.ues["silent_until_s"][world] = (
-            coverage.cell,
-            coverage.silent_until_s,
-        )
-        self._distance_m[world], self._gain[world] = heard_cell(coverage, cell)
+        self._place(world, coverage.gain, _places(coverage, cell, present))
+
+    def lay_course(self, times_s: Floats, reception: Reception, cell: Ints, present: Bools) -> None:
+        """As `cover`, for ticks to come. The control record says which of them the kernel takes by itself."""
+        course, self._course_places = np.empty(cell.shape, state.PLACE), _places(reception, cell, present)
+        for name, values in (self._course_places | {"time_s": times_s[:, None]}).items():
+            course[name] = values
+        self.worlds = self.worlds._replace(course=course, course_gain=np.ascontiguousarray(reception.gain))
+
+    def cover_from_course(self, row: int) -> None:
+        places = {name: values[row] for name, values in self._course_places.items()}
+        self._place(0, self.worlds.course_gain[row], places)
+
+    def _place(self, world: int, gain: Floats, places: dict[str, Any]) -> None:
+        self.worlds.gain[world] = gain
+        for name, values in places.items():
+            self.ues[name][world] = values
         self.order(world, state.RETUNE)
 
     def observe(
         self, which: Which, time_s: Any, observer: Observer, network: NetworkState | None = None
     ) -> PartitionObservation:
         arrays = {name: self.ues[name][which].copy() for name in _OBSERVED}
-        arrays.update(time_s=time_s, distance_m=self._distance_m[which].copy(), gain=self._gain[which].copy())
+        arrays["time_s"] = time_s
         home = self._cell_of_node[self.ues["home"][which]]
         return observer.partition(arrays, home, self.ues["edge_tasks"][which].copy(), network)
 

@@ -57,6 +57,7 @@ class Motion:
         self._blocks: dict[int, _Block] = {}
         self._readers: list[_Reader] = []
         self._last_read = math.inf
+        self._last_legs: tuple[float, _Block, NDArray[np.intp]] | None = None
         self._lock = threading.Lock()
         stays: list[tuple[float, float]] = []
         for index, group in enumerate(scenario.ues):
@@ -84,11 +85,11 @@ class Motion:
 
     def positions_over(self, times_s: ArrayLike) -> Floats:
         """(times, ues, 2)."""
-        return self._over(times_s)[0]
+        return self.over(times_s)[0]
 
     def velocities_over(self, times_s: ArrayLike) -> Floats:
         """(times, ues, 2)."""
-        return self._over(times_s)[1]
+        return self.over(times_s)[1]
 
     def present_over(self, times_s: ArrayLike) -> NDArray[np.bool_]:
         """(times, ues)."""
@@ -96,10 +97,15 @@ class Motion:
         return (self._arrives_s <= times) & (times <= self._leaves_s)
 
     def _legs_at(self, number: int, time_s: float) -> tuple[_Block, NDArray[np.intp]]:
-        block = self._block(number)
-        return block, block.starts.searchsorted(self._ues + 1j * max(time_s, 0.0), side="right") - 1
+        """A tick asks for the positions and then for the velocities, so the last answer is kept."""
+        if (last := self._last_legs) is None or last[0] != time_s:
+            block = self._block(number)
+            legs = block.starts.searchsorted(self._ues + 1j * max(time_s, 0.0), side="right") - 1
+            last = self._last_legs = time_s, block, legs
+        return last[1:]
 
-    def _over(self, times_s: ArrayLike) -> tuple[Floats, Floats]:
+    def over(self, times_s: ArrayLike) -> tuple[Floats, Floats]:
+        """The positions and the velocities."""
         times = np.maximum(np.asarray(times_s, dtype=float), 0.0)
         numbers, within_s = np.divmod(times, _BLOCK_S)
         positions, velocities = np.empty((2, len(times), len(self._ues), 2))

@@ -1,10 +1,11 @@
 """Who reports together: grouping of triggered UEs, the bounded group queue, and splits by target."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
-from splitbed.control.api import Ints
+from splitbed.control.api import Bools, Ints
 from splitbed.control.clusters import roles
 from splitbed.control.clusters.measurement import Triggers
 from splitbed.control.clusters.roster import Cluster, Roster
@@ -14,11 +15,15 @@ _STAYING = -1
 _MOST_AT_ONCE = 64
 
 
+def due_to_report(roster: Roster, time_s: Any, level: Ints, target: Ints) -> Bools:
+    news = (target != roster.asked_target) | (level > roster.asked_level)
+    return (level > 0) & ~roster.engaged & (news | (roster.retry_s <= time_s + EPSILON_S))
+
+
 def clusters_to_report(roster: Roster, tick: Tick, triggers: Triggers) -> list[Cluster]:
     """Regroup around the UEs that are due to report, and return the clusters that they end up in."""
-    news = (triggers.target != roster.asked_target) | (triggers.level > roster.asked_level)
-    due = (triggers.level > 0) & ~roster.engaged & (news | (roster.retry_s <= tick.time_s + EPSILON_S))
-    if not (ues := (due := due.nonzero()[0]).tolist()):
+    due = due_to_report(roster, tick.time_s, triggers.level, triggers.target).nonzero()[0]
+    if not (ues := due.tolist()):
         return []
     if tick.settings.enabled:
         settled: set[int] = set()

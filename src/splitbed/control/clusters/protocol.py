@@ -6,9 +6,9 @@ import numpy as np
 
 from splitbed.control.api import Bools, Floats, Ints, MigrationObservation
 from splitbed.control.clusters import grouping, handover, measurement, reviews, roles, snapshot
+from splitbed.control.clusters.forecast import Course, Forecast
 from splitbed.control.clusters.measurement import Triggers
 from splitbed.control.clusters.roster import (
-    NO_SIGNAL_DBM,
     Cause,
     Cluster,
     ClusterInfo,
@@ -18,7 +18,7 @@ from splitbed.control.clusters.roster import (
     Move,
     Roster,
 )
-from splitbed.control.clusters.tick import EPSILON_S, Cells, Tick, as_points
+from splitbed.control.clusters.tick import EPSILON_S, Cells, Tick
 from splitbed.control.network import Conditions
 from splitbed.scenario.model import Scenario
 from splitbed.scenario.traces import load_traces
@@ -52,6 +52,9 @@ class ClusterProtocol:
         )
         self._roster = Roster.of_lone_ues(np.asarray(home), len(self._cells.names))
         self._time_s = 0.0
+        self._course: Course | None = None
+        self._course_from = 0
+        self._forecast: Forecast | None = None
 
     @property
     def home(self) -> Ints:
@@ -83,25 +86,65 @@ class ClusterProtocol:
         if len(roster.down) == 1:
             return []
         self._cells.follow_conditions()
-        muted_until_s = np.maximum(roster.silent_until_s, roster.reconnect_until_s)
-        speaking = (coverage.cell >= 0) & (muted_until_s <= time_s + EPSILON_S)
-        heard = coverage.in_range & ~roster.down
-        tick = Tick(
-            self._settings, self._cells, time_s, as_points(positions), as_points(velocities), heard, speaking
-        )
-        measurement.collect_reports(roster, tick, coverage.signal_dbm, self._rng)
-        roster.slots += 1
-        heard_dbm = np.where(heard, roster.signal_dbm, NO_SIGNAL_DBM)
-        if len(roster.clusters) < len(roster.home):
-            roles.maintain(roster, tick, heard_dbm[np.arange(len(heard)), coverage.cell])
+        if forecast := self._valid_forecast():
+            tick, heard_dbm, triggers = forecast.measure()
+        else:
+            tick, heard_dbm, triggers = self._measure(time_s, positions, velocities, coverage)
+        roster.better_slots = triggers.better_slots.copy()
         handover.advance(roster, tick, heard_dbm)
-        triggers = measurement.find_triggers(roster, tick, heard_dbm)
         asked = [self._report(tick, triggers, c) for c in grouping.clusters_to_report(roster, tick, triggers)]
         asked += [self._review(tick, *due) for due in reviews.clusters_to_review(roster, tick, busy_tasks)]
         if not asked:
             return []
         hosted_ues, busy_tasks = roster.hosted_ues(), np.array(busy_tasks, dtype=np.int64)
         return [self._observe(tick, coverage, cluster, hosted_ues, busy_tasks) for cluster in asked]
+
+    def _measure(
+        self, time_s: float, positions: Floats, velocities: Floats, coverage: Coverage
+    ) -> tuple[Tick, Floats, Triggers]:
+        roster = self._roster
+        tick = measurement.listen(
+            roster, self._settings, self._cells, time_s, positions, velocities, coverage
+        )
+        measurement.collect_reports(roster, tick, coverage.signal_dbm, self._rng)
+        roster.slots += 1
+        heard_dbm = measurement.as_heard(tick, roster.signal_dbm)
+        if roster.has_groups():
+            roles.maintain(roster, tick, measurement.link_dbm(heard_dbm, coverage.cell))
+        return tick, heard_dbm, measurement.find_triggers(roster, tick, heard_dbm, roster.blank_slots)
+
+    def foresee(self, course: Course | None) -> None:
+        """Promise that the next ticks are these, or take the promise back, at the latest after the last."""
+        self._course, self._course_from, self._forecast = course, self._roster.slots, None
+
+    def calm_ticks(self, most: int) -> int:
+        """How many of the next ticks on the course, up to `most`, would only count.
+
+        The driver may `skip` so many, as long as no node is loaded and it tells the protocol of nothing else.
+        """
+        roster, course = self._roster, self._course
+        if not course or course.down_cells.tobytes() != roster.down.tobytes():
+            return 0
+        if len(roster.down) == 1:
+            return most
+        if not roster.slots or any(handshake.stage != "moving" for handshake in roster.handshakes.values()):
+            return 0
+        self._cells.follow_conditions()
+        self._forecast = self._valid_forecast() or Forecast(
+            roster, self._settings, self._cells, course, roster.slots - self._course_from, self._rng
+        )
+        return self._forecast.calm_ticks(most)
+
+    def skip(self, ticks: int, time_s: float) -> None:
+        """The same as so many calm steps, the last of them at this time."""
+        self._time_s = time_s
+        if self._forecast:
+            self._forecast.skip(ticks)
+
+    def _valid_forecast(self) -> Forecast | None:
+        if self._forecast and not self._forecast.holds():
+            self._forecast = None
+        return self._forecast
 
     def _report(self, tick: Tick, triggers: Triggers, cluster: Cluster) -> Cluster:
         roster = self._roster
@@ -219,7 +262,7 @@ class ClusterProtocol:
         silent_until_s, head = self._roster.silent_until_s, self._roster.head_of[ue]
         silent_until_s[head] = max(silent_until_s[head], time_s + for_s)
 
-    def disconnected(self, time_s: float) -> Bools:
+    def disconnected(self, time_s: float | Floats) -> Bools:
         """UEs that are reconnecting after a failed handover."""
         return self._roster.reconnect_until_s > time_s + EPSILON_S
 
@@ -237,6 +280,9 @@ class ClusterProtocol:
             for id_, cluster in roster.clusters.items()
         ]
 
+    def has_events(self) -> bool:
+        return bool(self._roster.events)
+
     def take_events(self) -> list[Event]:
         """What happened since the last call. If nobody takes them, the oldest are dropped."""
         events, self._roster.events = self._roster.events, []
@@ -247,3 +293,4 @@ class ClusterProtocol:
 
     def restore(self, data: bytes) -> None:
         self._roster = snapshot.load(data, *self._roster.signal_dbm.shape)
+        self.foresee(None)

@@ -137,11 +137,11 @@ class Roster(msgspec.Struct):
     @classmethod
     def of_lone_ues(cls, home: Ints, cell_count: int) -> Self:
         count = len(home)
-        roster = cls(
+        return cls(
             home=np.array(home, dtype=np.int64),
-            cluster_of=np.zeros(count, np.int64),
-            head_of=np.zeros(count, np.int64),
-            alternate_of=np.zeros(count, np.int64),
+            cluster_of=np.arange(count),
+            head_of=np.arange(count),
+            alternate_of=np.arange(count),
             engaged=np.zeros(count, bool),
             signal_dbm=np.full((count, cell_count), NO_SIGNAL_DBM),
             earlier_dbm=np.full((count, cell_count), NO_SIGNAL_DBM),
@@ -157,13 +157,16 @@ class Roster(msgspec.Struct):
             failures=np.zeros(count, np.int64),
             down=np.zeros(cell_count, bool),
             signalling_until_s=np.full(cell_count, -np.inf),
+            clusters={ue: Cluster(ue, [ue], ue) for ue in range(count)},
+            next_cluster=count,
         )
-        for ue in range(count):
-            roster.add([ue], ue, None)
-        return roster
+
+    def count(self, mechanism: Mechanism, times: int) -> None:
+        if times:
+            self.counts[mechanism] = self.counts.get(mechanism, 0) + times
 
     def log(self, time_s: float, mechanism: Mechanism, cluster: int, detail: str) -> None:
-        self.counts[mechanism] = self.counts.get(mechanism, 0) + 1
+        self.count(mechanism, 1)
         if len(self.events) >= MAX_EVENTS:
             del self.events[: MAX_EVENTS // 2]
         self.events.append(Event(time_s, mechanism, cluster, detail))
@@ -212,6 +215,9 @@ class Roster(msgspec.Struct):
             line = sorted(part, key=lambda ue: (ue != cluster.head, ue != cluster.alternate, ue))
             carved.append(self.add(part, line[0], line[1] if len(line) > 1 else None))
         return carved
+
+    def has_groups(self) -> bool:
+        return len(self.clusters) < len(self.home)
 
     def hosted_ues(self) -> Ints:
         return np.bincount(self.home, minlength=len(self.down))

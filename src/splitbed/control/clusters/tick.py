@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from splitbed.control.api import Bools, Floats
+from splitbed.control.api import Bools, Floats, Ints
 from splitbed.control.network import Conditions
 from splitbed.scenario.clustering import Clustering
 from splitbed.scenario.model import Scenario
@@ -19,7 +20,7 @@ EPSILON_S = 1e-9
 
 
 def as_points(pairs: Floats) -> Points:
-    return np.ascontiguousarray(pairs, dtype=np.float64).view(np.complex128)[:, 0]
+    return np.ascontiguousarray(pairs, dtype=np.float64).view(np.complex128)[..., 0]
 
 
 class Cells:
@@ -69,9 +70,15 @@ class Cells:
 
 @dataclass(slots=True)
 class Tick:
+    """One tick. A forecast makes one of many, whose arrays have a leading axis of ticks.
+
+    The rules that only compute, and leave the roster as it is, take either.
+    """
+
     settings: Clustering
     cells: Cells
-    time_s: float
+    time_s: Any
+    """A number, or a column of them."""
     position: Points
     velocity: Points
     heard: Bools
@@ -79,5 +86,17 @@ class Tick:
     speaking: Bools
     """UEs that are attached to a cell and neither silent nor reconnecting."""
 
-    def reached(self, time_s: float) -> bool:
+    def reached(self, time_s: float | Floats) -> Any:
         return self.time_s + EPSILON_S >= time_s
+
+    def __getitem__(self, ticks: int | slice | Ints) -> "Tick":
+        arrays = self.time_s, self.position, self.velocity, self.heard, self.speaking
+        return Tick(self.settings, self.cells, *[array[ticks] for array in arrays])
+
+
+def in_a_row(before: Ints | int, holds: Bools) -> Ints:
+    """For how many ticks something has held of each UE, given the count before this tick or these."""
+    if holds.ndim == 1:
+        return (before + 1) * holds
+    ticks = np.arange(len(holds))[:, None]
+    return ticks - np.maximum.accumulate(np.where(holds, -1 - before, ticks))

@@ -1,12 +1,13 @@
 """The loop itself: obey Python's orders, ring timers in order of time, and report."""
 
-from splitbed.twin.kernel import air, devices, journey, links, workers
+from splitbed.twin.kernel import air, course, devices, journey, links, workers
 from splitbed.twin.kernel.jit import entry_point, merged
 from splitbed.twin.kernel.queues import disarm, pop
 from splitbed.twin.kernel.state import (
     ABANDON,
     BEGIN,
     COMPUTING,
+    LOADED,
     MOST_POSTS,
     NEEDS_FLUSH,
     NEEDS_ROOM,
@@ -111,6 +112,8 @@ def _run(w: World) -> None:
         links.cross(w, control.subject, control.sent_s)
     control.pause = REACHED
     while control.pause == REACHED:
+        ticks = course.tick_is_next(w)
+        stop_s = w.course[control.course_row, 0].time_s if ticks else control.until_s
         free_tasks = len(w.tasks) - control.tasks_used + w.lines[control.free_line].length
         if free_tasks <= SPARE_TASKS:
             control.pause = NEEDS_ROOM
@@ -121,15 +124,20 @@ def _run(w: World) -> None:
         elif control.orders or control.posted:
             orders, control.orders = control.orders, 0
             _obey(w, orders)
-        elif control.armed and w.heap[1].time_s <= control.until_s:
+        elif control.armed and w.heap[1].time_s <= stop_s:
             timer, control.now_s = w.heap[1].timer, w.heap[1].time_s
             disarm(control, w.heap, w.places, timer)
             _ring(w, timer)
         else:
-            control.now_s = max(control.now_s, control.until_s)
-            if not control.skips_report:
+            control.now_s = max(control.now_s, stop_s)
+            if ticks and course.is_loaded(w):
+                control.pause = LOADED
+                return
+            if ticks or not control.skips_report:
                 _report(w)
-            return
+            if not ticks:
+                return
+            course.take_tick(w)
 
 
 @entry_point
@@ -141,6 +149,7 @@ def advance(worlds: World) -> bool:
             worlds.control[n], worlds.ues[n], worlds.tasks[n], worlds.ended[n], worlds.nodes[n],
             worlds.links[n], worlds.lines[n], worlds.heap[n], worlds.places[n], worlds.gain[n],
             worlds.heard_w[n], worlds.cuts, worlds.routes, worlds.cell_nodes, worlds.series,
+            worlds.course, worlds.course_gain,
         )  # fmt: skip
         _run(w)
         paused |= w.control.pause != REACHED

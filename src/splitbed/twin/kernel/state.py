@@ -31,7 +31,7 @@ COMPLETED, OVERLOAD, GAVE_UP, INTERRUPTED = _numbered(4)
 UP, PAUSED, DEAD = _numbered(3)
 
 # Why the loop returned.
-REACHED, NEEDS_ROOM, NEEDS_FLUSH, NEEDS_OFFLOAD, NEEDS_TRACE, DELIVERED, DRAINED = _numbered(7)
+REACHED, NEEDS_ROOM, NEEDS_FLUSH, NEEDS_OFFLOAD, NEEDS_TRACE, DELIVERED, DRAINED, LOADED = _numbered(8)
 
 # Orders from Python, one bit each, which the loop obeys before it goes on.
 BEGIN, RETUNE, REFIT, RELEASE, RESEND, ABANDON = 1 << _numbered(6)
@@ -52,6 +52,8 @@ CONTROL = _record(
     "air_0 cpu_0 batch_0 link_0 arrival_0 task_0 held_line free_line asked_line "
     # Shared with Python: `subject` is the task, message token or UE that the loop paused for.
     "orders abandon_as working broker_up pause subject posted skips_report "
+    # The loop takes the course's ticks before `calm_until` itself, unless a cell's node has `load_tasks`.
+    "course_row calm_until load_tasks "
     "armed armings tasks_used ended open_tasks own_decisions",
     "slot_s frame_s duration_s batch_window_s max_power_w bandwidth_hz noise_w noise_w_per_hz "
     # With `pace: false`, everything computes at this speed whatever its cpus and share. Otherwise 0.
@@ -85,6 +87,8 @@ UE = _record(
     "cpus compute_power_w power_w draw_w since_s computed_s copied_s copied_bytes "
     # Totals. `closed_s` is the sum of its tasks' end times, less that of their arrival times.
     "energy_j busy_s failed_s closed_s errors server_energy_j "
+    # To its cell, or to the nearest.
+    "distance_m gain "
     "compute_left_s bits_left",
     ("key", "u8"),
 )
@@ -120,12 +124,14 @@ CUT = _record(
     "time_s device_s bytes encode_s decode_s power_w agreement",
     ("size_ratios", "f8", MOST_SIZE_RATIOS),
 )
+# A UE's fields of the same names, in one tick.
+PLACE = _record("present cell heard_cell", "time_s silent_until_s distance_m gain")
 LINE = _record("head tail length first_to_end", "since_s")
 TIMER = _record("timer order", "time_s")
 
 
 class World(NamedTuple):
-    """Python holds these with a leading axis of worlds, but for the last four, which all worlds share."""
+    """Python holds these with a leading axis of worlds, but for the last six, which all worlds share."""
 
     control: Any
     ues: Any
@@ -148,3 +154,6 @@ class World(NamedTuple):
     cell_nodes: Any
     series: Any
     """Uplinks' traces, curves of load and recorded arrivals, one after another."""
+    course: Any
+    """By tick and UE: its place in ticks to come."""
+    course_gain: Any
