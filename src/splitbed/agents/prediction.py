@@ -15,7 +15,7 @@ POWER_LEVELS = np.array([1.0, 0.3, 0.1, 0.01])
 """The fractions of the radio's greatest power that agents with discrete actions choose from."""
 
 
-def places_in_group(group: Ints, key: Ints | None = None) -> Ints:
+def places_in_group(group: Ints, key: Ints | Floats | None = None) -> Ints:
     """Number the members of each group from 0, in the order of `key` and then of their own numbers."""
     order = np.argsort(group, kind="stable") if key is None else np.lexsort((key, group))
     places = np.empty_like(order)

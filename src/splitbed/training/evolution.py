@@ -21,7 +21,7 @@ from splitbed.world.profile import Profile
 # Keeps training off the seeds that people type.
 _FIRST_SEED = 2**32
 # One overloaded scenario must not outweigh all the others of its round.
-_LARGEST_DIFFERENCE = 0.05
+_LARGEST_DIFFERENCE = 0.1
 
 
 class EvolutionConfig(TrainingConfig):
@@ -33,7 +33,7 @@ class EvolutionConfig(TrainingConfig):
     """Of runs in each round, each pair with a scenario and a change of its own."""
     spread: Positive = 0.4
     """The standard deviation of a change."""
-    learning_rate: Positive = 0.12
+    learning_rate: Positive = 0.06
     """About how far each weight moves in a round. It falls to a tenth by the end."""
     decay: NonNegative = 0.25
     """Pulls weights that make no difference back to where they started."""

@@ -18,8 +18,9 @@ from splitbed.world.radio import MIN_RATE_BPS, rate_bps
 _POWERS = np.geomspace(1, 0.004, 8)
 # In a larger cell, so many of a UE's peers stand for all.
 _MOST_PEERS = 16
-# A UE may change its channel every so many frames, or all would make for the emptiest one together.
-_FRAMES_A_CHANGE = 4
+# Each frame, one in so many of a cell's UEs may change channel, or all would make for the emptiest.
+_UES_A_CHANGE = 16
+_WORTH_A_CHANGE = 0.02
 _TINY = 1e-30
 
 
@@ -57,14 +58,13 @@ class Air:
         self._far_gain = gain.max(axis=1)
         self._far_part = (radio.model == "sinr") * np.sqrt(gain / (self._far_gain[:, None] + _TINY))
         """[cell, other]: how much another cell's sender counts, beside one of the nearest."""
-        self._cell = np.full(scenario.ue_count, -2)
-        self._frames = 0
+        self._cell: Ints | None = None
 
     def choose(self, seen: PartitionObservation, airtime: Floats, worth: Floats, by: Corrections) -> Sending:
         """Each UE would send for `airtime` of its time if it were alone, and a second costs it `worth`."""
         radio, cell, measured = self._radio, np.maximum(seen.cell, 0), seen.uplink_mbps > 0
-        arrived, self._cell, self._frames = seen.cell != self._cell, seen.cell, self._frames + 1
-        channel = channels_in_turn(seen.cell, radio.channels) if self._frames == 1 else seen.channel
+        first, arrived, self._cell = self._cell is None, seen.cell != self._cell, seen.cell
+        channel = channels_in_turn(seen.cell, radio.channels) if first else seen.channel
         ues, place, airtime = np.arange(len(cell)), places_in_group(cell), airtime * ~measured
         spent = worth + self._energy_weight * seen.power_w
         signal_w = seen.gain[:, None] * self._powers_w
@@ -95,9 +95,12 @@ class Air:
         cost = s_per_byte * (worth[:, None, None] + by.power_energy * self._energy_weight * self._powers_w)
         cost += by.power_harm * harm
 
-        stays = ~arrived & ((place + self._frames) % _FRAMES_A_CHANGE > 0) | (self._frames == 1)
-        cost[ues, channel] *= np.where(stays, 0.0, 0.99)[:, None] + _TINY
-        channel, level = np.unravel_index(cost.reshape(len(cell), -1).argmin(axis=1), cost.shape[1:])
+        least = cost.min(axis=2)
+        # Even a UE that sends nothing now should be ready on a good channel.
+        gain = (1 - _WORTH_A_CHANGE - least.min(axis=1) / (least[ues, channel] + _TINY)) * (airtime + 1e-6)
+        in_turn = places_in_group(cell, -gain) <= np.bincount(cell)[cell] // _UES_A_CHANGE
+        channel = np.where((gain > 0) & (in_turn | arrived) & (not first), least.argmin(axis=1), channel)
+        level = cost[ues, channel].argmin(axis=1)
         traced_s = 8e-6 / (seen.uplink_mbps + _TINY)
         return Sending(
             channel,
