@@ -16,6 +16,7 @@ import numpy as np
 
 from splitbed.dnn.workload import profile_for
 from splitbed.scenario.load import load_scenario
+from splitbed.scenario.model import Scenario
 
 UES, WORLDS, FRAMES = 200, 8, 100
 TARGET_UE_STEPS = 500_000
@@ -51,7 +52,7 @@ def ue_steps_per_s(mode: str, case: str) -> float:
         "splitbed.twin.envs:splitbed/Partition-v0",
         WORLDS,
         vectorization_mode=mode,
-        scenario=scenario(*CASES[case]),
+        scenario=Scenario.model_validate(scenario(*CASES[case])),
         profile=profile_for(load_scenario("moci").workload),
     )
     choices, rng = envs.single_action_space.nvec, np.random.default_rng(1)
