@@ -158,7 +158,7 @@ services:
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     ports: ['127.0.0.1:${SPLITBED_GATEWAY_PORT:-8080}:8000']
     cpu_period: 100000
-    cpu_quota: 160000
+    cpu_quota: 240000
     security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
@@ -310,7 +310,7 @@ services:
       SPLITBED_NODE: hop-1
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cpu_period: 100000
-    cpu_quota: 120000
+    cpu_quota: 90000
     security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:
@@ -325,7 +325,7 @@ services:
       SPLITBED_NODE: cloud
     volumes: ['bundle:/bundle:ro,nocopy', 'secrets:/secrets:ro,nocopy']
     cpu_period: 100000
-    cpu_quota: 180000
+    cpu_quota: 130000
     security_opt: [no-new-privileges=true]
     restart: unless-stopped
     depends_on:

@@ -39,7 +39,7 @@ def test_ccsms_costs_less_than_the_rules_when_servers_are_busy():
 
 
 def test_ccsms_follows_the_platoon_in_the_demo():
-    scenario = load_scenario("demo", {"agents.partition": "greedy", "duration_s": 30})
+    scenario = load_scenario("demo", {"agents.all": "greedy+poadq+ccsms", "duration_s": 30})
     profile = Profile("resnet18", "int8", (Cut("input", 0, 0, 30_000), Cut("output", 4e9, 0.022, 0)))
     ours, nearest = (run(agent, scenario, profile).migrations for agent in ("ccsms", "nearest"))
     assert len(nearest) >= 2

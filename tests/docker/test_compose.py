@@ -102,7 +102,7 @@ def test_the_demo_runs_under_compose_and_leaves_its_report(project, identity, sc
     (folder,) = (project.folder / "runs/compose").iterdir()
     assert_nothing_lost(load_run(folder))
     summary = json.loads((folder / "summary.json").read_text())
-    assert summary["agents"]["offload"] == "poadq"
+    assert summary["agents"]["offload"] == "joint"
     assert summary["valid"], summary["invalid_because"]
     assert (folder / "report.html").stat().st_size > 0
     assert (project.folder / "runs").stat().st_uid == OWNER

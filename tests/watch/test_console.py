@@ -131,6 +131,14 @@ def test_a_click_on_the_map_picks_a_service(console, testbed):
     expect(console.get_by_label("Service", exact=True)).to_have_value(service.id)
 
 
+def test_it_slows_a_node(console):
+    console.get_by_label("Fault", exact=True).select_option("slow")
+    console.locator("#fault [name=for_s]").fill("1")
+    console.get_by_role("button", name="Inject").click()
+    expect(console.locator("#events")).to_contain_text("slow 3 times for 1 s")
+    console.get_by_label("Fault", exact=True).select_option("kill")
+
+
 def test_it_kills_the_controller_and_rides_out_the_restart(console):
     swap(console, "offload", "onnohc")
     expect(console.locator("#events")).to_contain_text("-> onnohc")

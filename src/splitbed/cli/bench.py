@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.text import Text
 
-from splitbed.cli.compare import _print_table, parse_seeds
+from splitbed.cli.compare import parse_seeds, print_table
 from splitbed.cli.options import KubeContext, agent_lists
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def bench(
     board, folder = _with_progress(request, out, data)
     page = export(board, folder)
     for title, table in tables(board).items():
-        _print_table(title, table)
+        print_table(title, table)
     typer.echo(caption(board))
     for note in board.notes:
         typer.echo(f"note: {note}")

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+Width = Annotated[
+    str, typer.Option(help="Of figures and LaTeX tables: column, page, or a length such as 8.5cm.")
+]
+Scale = Annotated[str, typer.Option(help="linear, log, or auto: log where one agent would flatten the rest.")]
 Pods = Annotated[
     int | None, typer.Option(metavar="N", help="Spread the work over N Celery workers, in a Kubernetes Job.")
 ]
@@ -62,12 +66,8 @@ def compare(
         list[str] | None,
         typer.Option(metavar="A,B", help="What figures and tables show, in order. Default: the main ones."),
     ] = None,
-    width: Annotated[
-        str, typer.Option(help="Of figures and LaTeX tables: column, page, or a length such as 8.5cm.")
-    ] = "column",
-    scale: Annotated[
-        str, typer.Option(help="linear, log, or auto: log where one agent would flatten the rest.")
-    ] = "auto",
+    width: Width = "column",
+    scale: Scale = "auto",
 ) -> None:
     """Compare agents over seeds and swept keys, with paired confidence intervals."""
     from splitbed.experiments.compare.comparing import Sweep
@@ -159,12 +159,12 @@ def _show(saved: "Saved") -> None:
     )
 
     comparison, metrics = saved.comparison, saved.metrics or HEADLINE
-    _print_table("Means over seeds, with 95 % intervals", means_table(comparison, metrics))
+    print_table("Means over seeds, with 95 % intervals", means_table(comparison, metrics))
     baseline = plain(comparison.design.baseline)
-    _print_table(f"Differences from {baseline}, paired by seed", differences_table(comparison, metrics))
-    _print_table(f"Gains over {baseline}; above zero is better", gains_table(comparison, metrics))
-    _print_table("By workload", workloads_table(comparison, metrics))
-    _print_table("Agents that were swapped or failed", stretches_table(comparison))
+    print_table(f"Differences from {baseline}, paired by seed", differences_table(comparison, metrics))
+    print_table(f"Gains over {baseline}; above zero is better", gains_table(comparison, metrics))
+    print_table("By workload", workloads_table(comparison, metrics))
+    print_table("Agents that were swapped or failed", stretches_table(comparison))
     for note in comparison.notes:
         typer.echo(f"note: {note}")
     # One run of each variant, so that one agent's many seeds do not hide another's reason.
@@ -178,7 +178,7 @@ def _show(saved: "Saved") -> None:
     typer.echo(f"Report: {saved.report}")
 
 
-def _print_table(title: str, content: "text_tables.Table") -> None:
+def print_table(title: str, content: "text_tables.Table") -> None:
     if not content.rows:
         return
     console = Console(width=None if sys.stdout.isatty() else 200)

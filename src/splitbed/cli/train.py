@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from splitbed.cli.compare import Pods, parse_seeds
+from splitbed.cli.compare import Pods, Scale, Width, parse_seeds
 from splitbed.cli.options import KubeContext
 from splitbed.errors import InputError
 
@@ -84,17 +84,28 @@ def reproduce(
     quick: Annotated[
         bool, typer.Option("--quick", help="Use shipped checkpoints and train nothing.")
     ] = False,
+    width: Width = "column",
+    scale: Scale = "auto",
 ) -> None:
     """Rerun a paper's experiments. Run it again to carry on after an interruption."""
+    import pandas as pd
+
     from splitbed.experiments.reproduce import MODULES
+    from splitbed.experiments.reproduce.table import draw_figures
+    from splitbed.results.comparison.style import DEFAULT_STYLE, style_of
+
+    style, table = style_of(width, [], scale), out / "table.csv"
 
     if paper.lower() not in MODULES:
         raise InputError(f"unknown paper {paper!r}; choose from {', '.join(MODULES)}")
-    if (out / "table.csv").exists():
-        raise InputError(f"{out / 'table.csv'} already exists; remove it or give another --out")
+    if table.exists() and style == DEFAULT_STYLE:
+        raise InputError(f"{table} already exists; remove it, give another --out, or redraw with --width")
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write to {out}: {error.strerror}; give another --out") from error
-    importlib.import_module(MODULES[paper.lower()]).reproduce(out, quick)
-    typer.echo(out / "table.csv")
+    if not table.exists():
+        importlib.import_module(MODULES[paper.lower()]).reproduce(out, quick)
+    if style != DEFAULT_STYLE:
+        draw_figures(pd.read_csv(table), out, style)
+    typer.echo(table)

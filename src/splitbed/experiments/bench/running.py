@@ -23,7 +23,7 @@ from splitbed.experiments.bench.entrants import Entrant, with_rivals
 from splitbed.experiments.bench.published import copy_traces, why_not_runnable
 from splitbed.experiments.compare.folder import locked, set_aside
 from splitbed.experiments.compare.jobs import Ending, RunJob, Score, ScoreJob
-from splitbed.experiments.compare.plan import MAX_RUNS, _fingerprint, seeds_of
+from splitbed.experiments.compare.plan import MAX_RUNS, fingerprint_of, seeds_of
 from splitbed.experiments.compare.workers import Workers
 from splitbed.results.comparison.metrics import measure
 from splitbed.results.folder import check_out, claim_folder, write_json
@@ -165,7 +165,7 @@ def _plan(
         for entrant in entrants:
             agents = prepared.scenario.agents.model_copy(update=dict[str, str](entrant.agents.items()))
             scenario = prepared.scenario.model_copy(update={"agents": agents})
-            inputs = _fingerprint(Prepared(scenario, prepared.profile), request.runtime, stamps)
+            inputs = fingerprint_of(Prepared(scenario, prepared.profile), request.runtime, stamps)
             mark = hashlib.sha256((inputs + _code_digest()).encode()).hexdigest()[:12]
             for seed in seeds:
                 out = str(folder / "runs" / f"{name}-{mark}-seed-{seed}{suffix}")

@@ -88,7 +88,7 @@ def plan(source: Source, axes: Mapping[str, list[Any]], runtime: str) -> list[Ce
         slug = re.sub(r"[^\w.]+", "-", "-".join(Path(value).name for value in varied) or "run")[:60].strip(
             "-."
         )
-        fingerprint = _fingerprint(prepared, runtime, stamps)
+        fingerprint = fingerprint_of(prepared, runtime, stamps)
         # Two spellings of one value, such as 1 and 1.0, make one cell.
         cell = Cell(prepared, agents | {key: overrides[key] for key in swept}, f"{slug}-{fingerprint}")
         cells.setdefault(fingerprint, cell)
@@ -116,7 +116,7 @@ def _for_all(load: Callable[..., T], source: Source, combinations: list[dict[str
     return loaded
 
 
-def _fingerprint(prepared: Prepared, runtime: str, stamps: dict[Path, str]) -> str:
+def fingerprint_of(prepared: Prepared, runtime: str, stamps: dict[Path, str]) -> str:
     scenario = prepared.scenario.model_dump(mode="json", exclude={"seed"})
     texts = [value for key, value in flatten(scenario) if isinstance(value, str) and key != "name"]
     files = {Path(part) for text in texts for part in text.split(":") if part.startswith("/")}

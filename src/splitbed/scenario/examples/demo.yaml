@@ -1,4 +1,5 @@
-# Three trained agents steer six phones, two cells, a router and a cloud, while a platoon's service follows it.
+# One trained agent steers six phones, two cells, a router and a cloud, while a platoon's service follows it.
+# The radio is narrow and no one node could serve them all. Compare with --agent all=edge+none+never.
 version: 1
 seed: 1
 duration_s: 45
@@ -7,20 +8,19 @@ workload:
   rate_hz: 1.0
   deadline_ms: 1000
   codec: learned
-  # Whole images travel as raw pixels, as in the papers. With `jpeg`, the agents seldom find a cut worthwhile.
-  input_codec: pixels
+  input_codec: jpeg
 nodes:
   - {name: edge-a, role: edge, cpus: 0.2, position_m: [0, 0], range_m: 200}
   - {name: edge-b, role: edge, cpus: 0.2, position_m: [250, 0], range_m: 200}
-  - {name: hop-1, role: router, cpus: 0.3}
-  - {name: cloud, role: cloud, cpus: 0.6}
+  - {name: hop-1, role: router, cpus: 0.15}
+  - {name: cloud, role: cloud, cpus: 0.35}
 links:
-  - {between: [edge-a, hop-1], rate_mbps: 100, delay_ms: 2}
-  - {between: [edge-b, hop-1], rate_mbps: 100, delay_ms: 2}
+  - {between: [edge-a, hop-1], rate_mbps: 100, delay_ms: 8}
+  - {between: [edge-b, hop-1], rate_mbps: 100, delay_ms: 8}
   - {between: [hop-1, cloud], rate_mbps: 50, delay_ms: 20}
-radio: {channels: 2, bandwidth_mhz: 2}
+radio: {channels: 2, bandwidth_mhz: 0.2}
 ues:
-  - {count: 2, cpus: 0.08, position_m: [40, 30]}
+  - {count: 2, cpus: 0.3, position_m: [40, 30]}
   - {count: 4, cpus: 0.08, mobility: {waypoints_m: [[30, -20], [220, -20]], speed_mps: 20}}
 service: {state_mb: 1, strategy: live}
-agents: {partition: moci, offload: poadq, migration: ccsms}
+agents: {all: joint}

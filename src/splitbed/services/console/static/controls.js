@@ -119,8 +119,8 @@ export class FaultForm {
 
   constructor() {
     this.#fields.kind.addEventListener("change", () => this.#offerVictims());
-    onSubmit(byId("fault"), async ({ kind, victim, for_s, rate_mbps, delay_ms }) => {
-      const numbers = kind.value === "degrade" ? [for_s, rate_mbps, delay_ms] : [for_s];
+    onSubmit(byId("fault"), async ({ kind, victim, for_s, rate_mbps, delay_ms, factor }) => {
+      const numbers = [for_s, ...({ degrade: [rate_mbps, delay_ms], slow: [factor] }[kind.value] ?? [])];
       const given = numbers.filter(({ value }) => value).map(({ name, valueAsNumber }) => [name, valueAsNumber]);
       await post("api/faults", { [kind.value]: JSON.parse(victim.value), ...Object.fromEntries(given) });
       return "Injected.";
@@ -138,16 +138,17 @@ export class FaultForm {
       "controller",
       "redis",
     ].map((unit) => [unit, unit]);
+    const nodes = names.map((name) => [name, name]);
     const links = scenario.links.map(({ between }) => [between, between.join(" – ")]);
     const ues = status.services.flatMap(({ ues }) => ues).sort((a, b) => a - b);
     const heads = ues.map((ue) => [ue, `of UE ${ue}'s cluster`]);
-    this.#victims = { kill: units, pause: units, cut: links, degrade: links, drop_head: heads };
+    this.#victims = { kill: units, pause: units, cut: links, degrade: links, drop_head: heads, slow: nodes };
     this.#offerVictims();
   }
 
   #offerVictims() {
     const { kind, victim } = this.#fields;
-    byId("degrade").hidden = kind.value !== "degrade";
+    for (const id of ["degrade", "slow"]) byId(id).hidden = kind.value !== id;
     offer(victim, this.#victims[kind.value].map(([value, label]) => [JSON.stringify(value), label]));
   }
 }
