@@ -4,7 +4,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from splitbed.agents.moci.features import Form
+from splitbed.agents.moci.features import POWER_DECADES, Form
 from splitbed.agents.network import Singles
 from splitbed.agents.prediction import POWER_LEVELS
 from splitbed.control.api import Floats, Ints
@@ -17,7 +17,6 @@ MIN_DEVIATION = 0.01
 DEVIATION_SCALE = 0.3
 
 _LEAST_POWER = 1e-10
-_POWER_DECADES = 3
 
 Array = TypeVar("Array")
 
@@ -39,14 +38,18 @@ class Actions(NamedTuple):
     """Of the radio's greatest power."""
 
 
-def sampled(heads: Heads[Singles], form: Form, rng: np.random.Generator) -> Actions:
-    cut, channel = ((logits + rng.gumbel(size=logits.shape)).argmax(axis=-1) for logits in heads[:2])
-    deviation = MIN_DEVIATION + DEVIATION_SCALE * np.logaddexp(0, heads.power[..., 1])
+def sampled(
+    heads: Heads[Singles], form: Form, rng: np.random.Generator, temperature: Floats | float = 1.0
+) -> Actions:
+    """A `temperature` below 1, for all or by UE, keeps closer to the likeliest actions than training does."""
+    noise = np.asarray(temperature)[..., None]
+    cut, channel = ((logits + noise * rng.gumbel(size=logits.shape)).argmax(axis=-1) for logits in heads[:2])
+    deviation = temperature * (MIN_DEVIATION + DEVIATION_SCALE * np.logaddexp(0, heads.power[..., 1]))
     power = rng.normal((1 + np.tanh(heads.power[..., 0] / 2)) / 2, deviation)
     if form == "per-ue":
         return Actions(cut, channel, power, power.clip(_LEAST_POWER, 1))
     # One actor serves near and far UEs, whose best powers lie decades apart.
-    return Actions(cut, channel, power, 10 ** (_POWER_DECADES * (power.clip(0, 1) - 1)))
+    return Actions(cut, channel, power, 10 ** (POWER_DECADES * (power.clip(0, 1) - 1)))
 
 
 def best(heads: Heads[Singles], rng: np.random.Generator, epsilon: float = 0.0) -> Actions:

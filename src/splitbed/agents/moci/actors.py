@@ -1,4 +1,4 @@
-"""Trained actors in numpy. `training.moci.actors` holds the same two networks in torch."""
+"""Trained actors in numpy. `training.moci.actors` holds the same networks in torch."""
 
 from typing import Any
 
@@ -10,7 +10,8 @@ from splitbed.agents.moci.features import (
     CHANNEL_FEATURES,
     CUT_FEATURES,
     PAPER_STATE_FEATURES,
-    SHARED_STATE_FEATURES,
+    PATH_CUT_FEATURES,
+    PATH_UE_FEATURES,
     UE_FEATURES,
     Features,
 )
@@ -45,10 +46,17 @@ class PerUeActors:
 class SharedActor:
     """One network scores every cut of every UE, and another every channel."""
 
-    def __init__(self, checkpoint: Checkpoint, power_outputs: int) -> None:
-        self._cut = Mlp(checkpoint.tensors, "cut.", UE_FEATURES + CUT_FEATURES, 1)
-        self._channel = Mlp(checkpoint.tensors, "channel.", CHANNEL_FEATURES, 1)
-        self._power = Mlp(checkpoint.tensors, "power.", SHARED_STATE_FEATURES, power_outputs)
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        power_outputs: int,
+        prefix: str = "",
+        of_ue: int = UE_FEATURES,
+        of_cut: int = CUT_FEATURES,
+    ) -> None:
+        self._cut = Mlp(checkpoint.tensors, f"{prefix}cut.", of_ue + of_cut, 1)
+        self._channel = Mlp(checkpoint.tensors, f"{prefix}channel.", CHANNEL_FEATURES, 1)
+        self._power = Mlp(checkpoint.tensors, f"{prefix}power.", of_ue + 2 * of_cut, power_outputs)
 
     def __call__(self, features: Features) -> Heads[Singles]:
         of_ue = np.repeat(features["ue"][..., None, :], features["cut"].shape[-2], axis=-2)
@@ -57,3 +65,20 @@ class SharedActor:
             self._channel(features["channel"])[..., 0],
             self._power(features["state"]),
         )
+
+
+class PathActor:
+    """Corrects the plan's choice. A backlog needs large corrections and arrivals small, so each has its actor."""
+
+    def __init__(self, checkpoint: Checkpoint, power_outputs: int) -> None:
+        self._actors = [
+            SharedActor(checkpoint, power_outputs, prefix, PATH_UE_FEATURES, PATH_CUT_FEATURES)
+            for prefix in ("arrivals.", "backlog.")
+        ]
+
+    def __call__(self, features: Features) -> Heads[Singles]:
+        heads = [features[f"start_{name}"] for name in Heads._fields]
+        for backlog, actor in enumerate(self._actors):
+            if (own := features["backlog"][..., None] == backlog).any():
+                heads = [head + own * more for head, more in zip(heads, actor(features), strict=True)]
+        return Heads(*heads)

@@ -8,11 +8,14 @@ import numpy as np
 
 from splitbed.agents.checkpoint import Checkpoint, from_checkpoint
 from splitbed.agents.moci.actions import DUELING_OUTPUTS, GAUSSIAN_OUTPUTS, Actions, Heads, best, sampled
-from splitbed.agents.moci.actors import PerUeActors, SharedActor
+from splitbed.agents.moci.actors import PathActor, PerUeActors, SharedActor
 from splitbed.agents.moci.features import FEATURES, Form
 from splitbed.agents.network import Singles
 from splitbed.control.api import Context, PartitionAgent, PartitionDecision, PartitionObservation
 from splitbed.errors import InputError
+
+# Tasks that arrive at their own times need no dice to take turns, and a wrong cut can cost tenfold.
+_ARRIVALS_TEMPERATURE = 0.5
 
 
 class _LearnedAgent(PartitionAgent):
@@ -25,12 +28,14 @@ class _LearnedAgent(PartitionAgent):
         self._form, self._actor = from_checkpoint(context.argument, self.slot, self.algorithm, self._build)
         self._features = FEATURES[self._form](context.scenario, context.profile)
 
-    def _build(self, checkpoint: Checkpoint) -> tuple[Form, PerUeActors | SharedActor]:
+    def _build(self, checkpoint: Checkpoint) -> tuple[Form, PathActor | PerUeActors | SharedActor]:
         if checkpoint.trained_for.get("form") == "per-ue":
             scenario, profile = self.context.scenario, self.context.profile
             if profile.others:
                 raise InputError("a per-ue checkpoint serves one workload; use one of the shared form")
             return "per-ue", PerUeActors(checkpoint, scenario, profile, self.power_outputs)
+        if checkpoint.trained_for.get("form") == "path":
+            return "path", PathActor(checkpoint, self.power_outputs)
         return "shared", SharedActor(checkpoint, self.power_outputs)
 
     @abstractmethod
@@ -59,8 +64,13 @@ class MociAgent(_LearnedAgent):
     algorithm = "moci"
     power_outputs = GAUSSIAN_OUTPUTS
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        arrives = np.not_equal(context.scenario.of_each_ue("arrivals"), "backlog")
+        self._temperature = np.where(arrives & (self._form == "path"), _ARRIVALS_TEMPERATURE, 1.0)
+
     def _act(self, heads: Heads[Singles]) -> Actions:
-        return sampled(heads, self._form, self.context.rng)
+        return sampled(heads, self._form, self.context.rng, self._temperature)
 
 
 class MappoAgent(MociAgent):

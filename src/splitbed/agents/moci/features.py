@@ -1,7 +1,7 @@
-"""What the networks see, in the paper's form and in the shared-weights form.
+"""What the networks see, in the paper's form and in the two with shared weights.
 
-Both take an observation whose arrays are worlds by UEs. `state` is [world, valued, feature], where the
-paper's form values a whole world and the shared form each UE.
+All take an observation whose arrays are worlds by UEs. `state` is [world, valued, feature], where the
+paper's form values a whole world and the others each UE.
 """
 
 from dataclasses import replace
@@ -9,14 +9,15 @@ from typing import Literal
 
 import numpy as np
 
+from splitbed.agents.moci.plan import Planned, Planner
 from splitbed.agents.network import Singles
 from splitbed.agents.prediction import Prediction, Predictor, channels_in_turn, from_others, places_in_group
-from splitbed.control.api import Floats, Ints, PartitionObservation
+from splitbed.control.api import Context, Floats, Ints, PartitionObservation
 from splitbed.scenario.model import Scenario
 from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
-Form = Literal["shared", "per-ue"]
+Form = Literal["shared", "per-ue", "path"]
 Features = dict[str, Singles]
 
 PAPER_STATE_FEATURES = 4
@@ -24,11 +25,20 @@ UE_FEATURES = 13
 CUT_FEATURES = 10
 CHANNEL_FEATURES = 4
 SHARED_STATE_FEATURES = UE_FEATURES + 2 * CUT_FEATURES
+PATH_UE_FEATURES = UE_FEATURES + 4
+PATH_CUT_FEATURES = CUT_FEATURES + 6
+PATH_STATE_FEATURES = PATH_UE_FEATURES + 2 * PATH_CUT_FEATURES
+POWER_DECADES = 3
+"""Shared actors set the power on a log scale, down to this many decades below the greatest."""
 
 # Without a backlog there is no starting queue to compare with, and this many tasks is a long one.
 _LONG_QUEUE = 10
 _PAPER_REACH_M = 100
 _TINY = 1e-30
+_NEVER = -50.0
+_UNPLANNED_SHARE = 0.02
+_TOLERATED = 0.1
+_SHARPNESS = 10.0
 
 
 class PaperFeatures:
@@ -66,17 +76,20 @@ class SharedFeatures:
         # Under a backlog a UE with an empty queue is done; otherwise its next task may come at any time.
         active = ((ues.queued_tasks > 0) | ~self._backlog[ues.workload]).astype(float)
         alone = self._predictor.alone(ues)
-        of_ue, of_cut = self._of_ue(ues, turn, active), self._of_cut(ues, turn, active, alone)
-        rows = np.arange(len(turn))
         features = {
-            "ue": of_ue,
-            "cut": of_cut,
+            "ue": self._of_ue(ues, turn, active),
+            "cut": self._of_cut(ues, turn, active, alone),
             "channel": self._of_channel(ues, turn, active),
-            "state": np.hstack([of_ue, of_cut[rows, alone.cost.argmin(axis=1)], of_cut[:, -1]]),
         }
+        cheapest, of_cut = self._add_path(features, ues, turn, alone), features["cut"]
+        features["state"] = np.hstack([features["ue"], of_cut[np.arange(len(turn)), cheapest], of_cut[:, -1]])
         return {
             name: part.reshape(*observation.cell.shape, *part.shape[1:]) for name, part in features.items()
         }
+
+    def _add_path(self, features: Features, ues: PartitionObservation, turn: Ints, alone: Prediction) -> Ints:
+        """This form takes the edge node to run everything, and adds nothing. Returns each UE's cheapest cut."""
+        return alone.cost.argmin(axis=1)
 
     def _as_one_world(self, observation: PartitionObservation) -> PartitionObservation:
         """Worlds side by side, each with cells of its own."""
@@ -146,9 +159,58 @@ class SharedFeatures:
         )
 
 
+class PathFeatures(SharedFeatures):
+    """Adds the path behind the edge node, and the plan's choice as the `start_` of each of the actor's heads.
+
+    It remembers earlier frames, so it serves one run at a time.
+    """
+
+    def __init__(self, scenario: Scenario, profile: Profile) -> None:
+        super().__init__(scenario, profile)
+        self._planner = Planner(Context(scenario, profile, np.random.default_rng(0)))
+
+    def _add_path(self, features: Features, ues: PartitionObservation, turn: Ints, alone: Prediction) -> Ints:
+        plan, backlog = self._planner(ues, turn, alone), self._backlog[ues.workload]
+        own = self._planner.ues
+        quickest_s = plan.time_s.min(axis=1, keepdims=True) + _TINY
+        of_ue = _stack(
+            _squash(4 * plan.ue_load),
+            _squash(4 * plan.channel_load),
+            _squash(4 * quickest_s[:, 0] / np.resize(own.deadline_s, len(turn))),
+            self._planner.chains.places == "edge",
+        )
+        of_cut = _stack(
+            _above_least(plan.cost),
+            plan.share,
+            _above_least(plan.time_s),
+            _squash(plan.onward_s / quickest_s),
+            _squash(plan.queue_s / quickest_s),
+            2 * _squash(plan.link_load),
+        )
+        features["ue"] = np.hstack([features["ue"], of_ue])
+        features["cut"] = np.concatenate([features["cut"], of_cut], axis=-1)
+        features["backlog"] = backlog
+        features |= self._start(plan, turn, alone.power_w, backlog[:, None])
+        return plan.cost.argmin(axis=1)
+
+    def _start(self, plan: Planned, turn: Ints, power_w: Floats, backlog: np.ndarray) -> Features:
+        """The plan knows no rates under a backlog, so there it is only a hint."""
+        radio = self._scenario.radio
+        dearer = np.log(plan.cost / plan.cost.min(axis=1, keepdims=True))
+        planned = np.log(plan.share + _UNPLANNED_SHARE) - _SHARPNESS * np.maximum(dearer - _TOLERATED, 0)
+        level = (1 + np.log10(power_w / radio.max_power_w) / POWER_DECADES).clip(max=0.95)[:, None]
+        start = {
+            "start_cut": np.maximum(np.where(backlog, -dearer, planned), _NEVER),
+            "start_channel": (np.arange(radio.channels) == turn[:, None]) * np.where(backlog, 1, 4),
+            "start_power": np.hstack([np.log(level / (1 - level)), np.where(backlog, 0, -1)]),
+        }
+        return {name: part.astype(np.float32) for name, part in start.items()}
+
+
 FEATURES: dict[Form, type[SharedFeatures | PaperFeatures]] = {
     "shared": SharedFeatures,
     "per-ue": PaperFeatures,
+    "path": PathFeatures,
 }
 
 

@@ -2,14 +2,17 @@
 
 import functools
 from abc import abstractmethod
+from dataclasses import fields
 
 import numpy as np
 
+from splitbed.agents.chain_costs import latency_price
 from splitbed.agents.checkpoint import from_checkpoint
 from splitbed.agents.poadq import placement
 from splitbed.agents.poadq.policy import CutPolicy
-from splitbed.agents.poadq.problem import Problem, live_problem, shares
+from splitbed.agents.poadq.problem import PricedProblem, Problem, live_problem, shares
 from splitbed.control.api import Context, Ints, OffloadAgent, OffloadDecision, OffloadObservation
+from splitbed.control.cost import TaskPrices
 
 
 class _ChainAgent(OffloadAgent):
@@ -20,6 +23,9 @@ class _ChainAgent(OffloadAgent):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._as_shown = functools.cache(context.mix.as_shown)
+        weights = context.scenario.cost
+        is_priced = weights.error_weight or weights.server_energy_weight
+        self._prices = TaskPrices(context.scenario, context.profile) if is_priced else None
 
     @abstractmethod
     def choose(self, problem: Problem) -> tuple[int, Ints]: ...
@@ -29,7 +35,7 @@ class _ChainAgent(OffloadAgent):
             return OffloadDecision(observation.first_cut)
         edge, cloud = (self._as_shown(observation.chain[at], observation.workload) for at in (0, -1))
         problem = live_problem(observation, edge, cloud)
-        cut, loads = self.choose(problem)
+        cut, loads = self.choose(self._priced(problem, observation, self._prices) if self._prices else problem)
         used, block = np.flatnonzero(loads), problem.block[0]
         return OffloadDecision(
             second_cut=observation.first_cut + cut,
@@ -37,6 +43,20 @@ class _ChainAgent(OffloadAgent):
             share=np.concatenate([shares(problem.speed[0, node], block, loads[node]) for node in used]),
             cloud_share=shares(problem.cloud_speed[0], block, observation.batch_size),
         )
+
+    def _priced(self, problem: Problem, seen: OffloadObservation, prices: TaskPrices) -> PricedProblem:
+        """With the errors of a second cut and the nodes' energy."""
+        weights, first = self.context.scenario.cost, seen.first_cut
+        busy_w = prices.busy_w[[self.context.routes.number[name] for name in seen.chain]]
+        cloud_j = busy_w[-1] * problem.back[..., None] / problem.cloud_speed
+        energy_j = problem.compute_s * busy_w[: problem.speed.shape[1]] + cloud_j
+        agreement = prices.agreement[seen.workload, first : first + problem.front.shape[1]]
+        errors = np.append(0, agreement[0] * (1 - agreement[1:]))[:, None]
+        toll = weights.server_energy_weight * energy_j + weights.error_weight * errors
+        # What every choice pays would only hide their differences from POADQ's network.
+        toll -= toll[problem.allowed].min()
+        toll_s = np.maximum(toll, 0) / latency_price(weights.latency_weight)
+        return PricedProblem(**{key.name: getattr(problem, key.name) for key in fields(problem)}, toll_s=toll_s)
 
 
 class PoadqAgent(_ChainAgent):

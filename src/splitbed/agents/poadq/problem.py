@@ -87,6 +87,22 @@ class Problem:
         return cls(*(np.concatenate([getattr(one, key.name) for one in problems]) for key in fields(cls)))
 
 
+@dataclass(frozen=True)
+class PricedProblem(Problem):
+    """Where more than time costs, the rest counts as so many seconds on the way. SORA is still optimal."""
+
+    toll_s: Floats
+    """[batch, cut, node]"""
+
+    @cached_property
+    def travel_s(self) -> Floats:
+        return super().travel_s + self.toll_s
+
+    def only(self, cut: Ints) -> Self:
+        kept = np.stack([np.zeros_like(cut), cut], axis=1)[..., None]
+        return replace(super().only(cut), toll_s=np.take_along_axis(self.toll_s, kept, 1))
+
+
 def shares(speed: float, block: float, tasks: int) -> Floats:
     """The paper's NONPRA: equal numbers of blocks, and one more for the first few. Fractions of `speed`."""
     each, extra = divmod(speed // block, tasks)

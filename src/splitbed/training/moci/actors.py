@@ -1,4 +1,4 @@
-"""The two forms of actor in torch. `agents.moci.actors` runs their weights in numpy."""
+"""The three forms of actor in torch. `agents.moci.actors` runs their weights in numpy."""
 
 from itertools import pairwise
 
@@ -11,7 +11,8 @@ from splitbed.agents.moci.features import (
     CHANNEL_FEATURES,
     CUT_FEATURES,
     PAPER_STATE_FEATURES,
-    SHARED_STATE_FEATURES,
+    PATH_CUT_FEATURES,
+    PATH_UE_FEATURES,
     UE_FEATURES,
 )
 from splitbed.training.layers import mlp, weights
@@ -50,11 +51,13 @@ class PerUeActors(nn.Module):
 
 
 class SharedActor(nn.Module):
-    def __init__(self, hidden: tuple[int, ...], power_outputs: int) -> None:
+    def __init__(
+        self, hidden: tuple[int, ...], power_outputs: int, of_ue: int = UE_FEATURES, of_cut: int = CUT_FEATURES
+    ) -> None:
         super().__init__()
-        self.cut = mlp(UE_FEATURES + CUT_FEATURES, *hidden, 1)
+        self.cut = mlp(of_ue + of_cut, *hidden, 1)
         self.channel = mlp(CHANNEL_FEATURES, _CHANNEL_WIDTH, 1)
-        self.power = mlp(SHARED_STATE_FEATURES, *hidden, power_outputs)
+        self.power = mlp(of_ue + 2 * of_cut, *hidden, power_outputs)
         for network in (self.cut, self.channel, self.power):
             next(network[-1].parameters()).data *= _LAST_LAYER_SCALE
 
@@ -65,6 +68,30 @@ class SharedActor(nn.Module):
             self.channel(features["channel"]).squeeze(-1),
             self.power(features["state"]),
         )
+
+    def exported(self) -> Tensors:
+        return weights(self)
+
+
+class PathActor(nn.Module):
+    """Untrained, it corrects nothing."""
+
+    def __init__(self, hidden: tuple[int, ...], power_outputs: int) -> None:
+        super().__init__()
+        self.arrivals, self.backlog = (
+            SharedActor(hidden, power_outputs, PATH_UE_FEATURES, PATH_CUT_FEATURES) for _ in range(2)
+        )
+        for actor in (self.arrivals, self.backlog):
+            for network in (actor.cut, actor.channel, actor.power):
+                for parameter in network[-1].parameters():
+                    parameter.data.zero_()
+
+    def forward(self, features: dict[str, Tensor]) -> Heads[Tensor]:
+        heads = [features[f"start_{name}"] for name in Heads._fields]
+        for backlog, actor in enumerate((self.arrivals, self.backlog)):
+            if (own := features["backlog"][..., None] == backlog).any():
+                heads = [head + own * more for head, more in zip(heads, actor(features), strict=True)]
+        return Heads(*heads)
 
     def exported(self) -> Tensors:
         return weights(self)
