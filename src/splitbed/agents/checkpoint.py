@@ -93,9 +93,13 @@ def from_checkpoint(
 ) -> _T:
     """Build a policy from the file or training folder that an agent was given, or from the shipped weights.
 
+    An argument such as `paper` names other shipped weights, if the algorithm has them and no such file exists.
     `build` raises `InputError` if the weights do not fit. A refusal names the command that makes new ones.
     """
     path = Path(argument).expanduser() if argument else SHIPPED / f"{algorithm}.safetensors"
+    if argument and argument.isalpha() and not path.exists():
+        named = SHIPPED / f"{algorithm}-{argument}.safetensors"
+        path = named if named.is_file() else path
     if path.is_dir():
         path /= "checkpoint.safetensors"
     remedy = f"make one with `splitbed train {algorithm} --scenario SCENARIO --out DIR`"

@@ -3,11 +3,10 @@
 from typing import ClassVar
 
 from splitbed.agents.ccsms.features import Encoder
+from splitbed.agents.ccsms.path_features import PathEncoder
+from splitbed.agents.ccsms.scores import Scores, paper_scores, path_scores
 from splitbed.agents.checkpoint import Checkpoint, from_checkpoint
-from splitbed.agents.network import Mlp
 from splitbed.control.api import Context, MigrationAgent, MigrationDecision, MigrationObservation
-
-PREFIX = "q."
 
 
 class _QAgent(MigrationAgent):
@@ -16,16 +15,19 @@ class _QAgent(MigrationAgent):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._encode = Encoder(context, distributed=self.algorithm == "ddqn")
-        self._q = from_checkpoint(context.argument, "migration", self.algorithm, self._build)
+        self._encode, self._scores = from_checkpoint(context.argument, "migration", self.algorithm, self._build)
 
-    def _build(self, checkpoint: Checkpoint) -> Mlp:
-        checkpoint.require(features=self._encode.width)
-        return Mlp(checkpoint.tensors, PREFIX, self._encode.width, 1)
+    def _build(self, checkpoint: Checkpoint) -> tuple[Encoder | PathEncoder, Scores]:
+        if checkpoint.trained_for.get("form") == "path":
+            checkpoint.require(features=PathEncoder.width)
+            return PathEncoder(self.context), path_scores(checkpoint.tensors)
+        encode = Encoder(self.context, distributed=self.algorithm == "ddqn")
+        checkpoint.require(features=encode.width)
+        return encode, paper_scores(checkpoint.tensors, encode.width)
 
     def decide(self, observation: MigrationObservation) -> MigrationDecision:
         cells, rows, _ = self._encode(observation)
-        best = int(self._q(rows).argmax())
+        best = int(self._scores(rows).argmax())
         return MigrationDecision(cells[best] if best else None)
 
 
