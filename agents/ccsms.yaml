@@ -1,12 +1,15 @@
 # The settings of the shipped `ccsms` checkpoint: splitbed train agents/ccsms.yaml
 version: 1
 algorithm: ccsms
-# With no scenario it trains on the built-in `ccsms`, with varied numbers of UEs, speeds and servers.
+# With no scenario it trains on random scenarios beside the other slots' agents, and so serves any of them.
+form: path
 seed: 1
-clustering: true
-steps: 40000
-hidden: [128, 128]
+steps: 240000
+episode_s: 60
+hidden: [32, 32]
 learning_rate: 0.001
-discount: 0.8
-delay_weight: 0.7
-temperature: 0.02
+discount: 0.92
+batch: 256
+updates_per_episode: 40
+temperature: 0.015
+caution: 1

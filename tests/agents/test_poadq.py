@@ -129,3 +129,31 @@ def test_reproduce_matches_table_5(splitbed, tmp_path):
     assert len(table) == len(error) == 195
     assert error.median() < 1.5
     assert error.max() < 6
+
+
+def weighing(scenario, **weights):
+    return scenario.model_copy(update={"cost": scenario.cost.model_copy(update=weights)})
+
+
+@pytest.mark.parametrize("name", ["poadq", "exhaustive", "eonn", "ronn", "onnohc"])
+def test_a_lossy_second_cut_is_given_up_when_errors_cost(name, batch, scenario, profile):
+    lossy = replace(profile, cuts=tuple(replace(cut, agreement=0.8) for cut in profile.cuts))
+    slow = replace(batch, rate_mbps=np.array([1000.0, 2.0]), cpus=np.array([0.1, 0.1, 2]))
+    cuts = [
+        make_agent("offload", name, weighing(scenario, error_weight=weight), lossy).decide(slow).second_cut
+        for weight in (0, 0.01, 5)
+    ]
+    assert cuts == [2, 2, 3]
+
+
+@pytest.mark.parametrize("name", ["poadq", "exhaustive"])
+def test_work_leaves_a_hungry_node_when_servers_energy_costs(name, batch, scenario, profile):
+    nodes = [
+        node.model_copy(update={"busy_power_w": 1 if node.name == "hop" else 200}) for node in scenario.nodes
+    ]
+    hungry, far = scenario.model_copy(update={"nodes": nodes}), replace(batch, delay_s=np.array([0.002, 0.5]))
+    places = [
+        make_agent("offload", name, weighing(hungry, server_energy_weight=weight), profile).decide(far).node
+        for weight in (0, 0.1)
+    ]
+    assert np.concatenate(places).tolist() == [0, 1]

@@ -90,7 +90,8 @@ def test_every_example_file_loads(path):
 def test_the_training_files_hold_the_settings_that_reproduce_uses():
     folder = Path(__file__).parents[2] / "agents"
     for config in ccsms.LEARNERS.values():
-        assert load_config(str(folder / f"{config.algorithm}.yaml"), {}) == config
+        name = "ccsms-paper" if config.algorithm == "ccsms" else config.algorithm
+        assert load_config(str(folder / f"{name}.yaml"), {}) == config
     algorithm, settings = moci.LEARNERS["MOCI"]
     reproduced = load_config(algorithm, settings | {"steps": moci.FRAMES * moci.Case.ues})
     assert load_config(str(folder / "moci-per-ue.yaml"), {}) == reproduced

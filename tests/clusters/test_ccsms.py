@@ -33,9 +33,9 @@ def test_ccsms_costs_less_than_the_rules_when_servers_are_busy():
     settings = [load_setting("ccsms", {"seed": seed}) for seed in range(1001, 1005)]
     cost = {
         agent: sum(run(agent, *setting).cost_per_task(PRICES) for setting in settings)
-        for agent in ("ccsms", "nearest", "never")
+        for agent in ("ccsms", "ccsms:paper", "nearest", "never")
     }
-    assert cost["ccsms"] < min(cost["nearest"], cost["never"])
+    assert max(cost["ccsms"], cost["ccsms:paper"]) < min(cost["nearest"], cost["never"])
 
 
 def test_ccsms_follows_the_platoon_in_the_demo():
@@ -47,7 +47,7 @@ def test_ccsms_follows_the_platoon_in_the_demo():
     assert [one.started_s for one in ours] == pytest.approx([one.started_s for one in nearest], abs=2.1)
 
 
-@pytest.mark.parametrize("agent", LEARNERS)
+@pytest.mark.parametrize("agent", [*LEARNERS, "ccsms:paper"])
 @pytest.mark.parametrize(("rows", "ues"), [(1, 1), (8, 500)])
 def test_shipped_agents_decide_for_any_number_of_stations_and_ues(agent, rows, ues):
     setting = load_setting("ccsms", {"stations.grid.rows": rows, "ues.0.count": ues})
@@ -101,6 +101,12 @@ def test_training_resumes_where_it_stopped(tmp_path):
     after = load_checkpoint(train(brief_training(tmp_path, "ccsms", 300), tmp_path / "out", resume=True))
     assert pd.read_csv(tmp_path / "out" / "curve.csv")["step"].tolist() == [150, 300]
     assert 0 < np.abs(after.tensors["q.0.weight"] - before.tensors["q.0.weight"]).max() < 0.02
+
+
+def test_the_papers_form_records_the_settings_that_its_saved_trainings_hold():
+    """A resume refuses a folder whose record differs."""
+    saved = load_checkpoint(SHIPPED / "ccsms-paper.safetensors").training
+    assert Config(algorithm="ccsms", clustering=True).record(saved["steps"]) == saved
 
 
 def test_a_scenario_with_nothing_to_decide_is_refused(tmp_path):

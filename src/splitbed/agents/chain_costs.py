@@ -11,8 +11,8 @@ from splitbed.control.network_state import NetworkState
 from splitbed.scenario.topology import Topology
 from splitbed.world.arrivals import rate_factors
 
-Places = Literal["any", "edge", "beyond", "cloud"]
-"""Where the remaining layers may run. `beyond` is anywhere but the edge node, unless there is nowhere else."""
+Places = Literal["any", "edge", "beyond"]
+"""Where the remaining layers may run. `beyond` is anywhere but the edge node, if there is such a place."""
 
 # Keeps a choice by time alone when time costs nothing.
 _LEAST_LATENCY_WEIGHT = 1e-3
@@ -56,7 +56,8 @@ class UeCosts:
         )
         """What computing up to the cut costs besides time."""
         deadlines_ms = [
-            np.mean((each.synthetic and each.synthetic.deadline_ms) or each.deadline_ms) for each in mix.workloads
+            np.mean((each.synthetic and each.synthetic.deadline_ms) or each.deadline_ms)
+            for each in mix.workloads
         ]
         self.deadline_s: Floats = np.array(deadlines_ms)[mix.of_ue, None] / 1e3
         self.backlog = np.array([each.arrivals == "backlog" for each in mix.workloads])[mix.of_ue]
@@ -78,7 +79,7 @@ def lone_edges(context: Context, edge_tasks: Ints, home: Ints) -> NetworkState:
 
 
 class Placed(NamedTuple):
-    """One task's use of its chain. Arrays are [workload, cell, first cut], and the first two then by place."""
+    """One task's use of its chain. Arrays are [workload, cell, first cut], the first two then by place."""
 
     work_s: Floats
     """On each of `Chains.nodes`, were it idle."""
@@ -88,6 +89,10 @@ class Placed(NamedTuple):
     """There and back."""
     toll: Floats
     """The cost of the nodes' energy and of a second cut's errors."""
+
+    @property
+    def time_s(self) -> Floats:
+        return self.work_s.sum(axis=-1) + self.send_s.sum(axis=-1) + self.delay_s
 
 
 class Chains:
@@ -104,7 +109,9 @@ class Chains:
         self._is_edge = np.array([node.role == "edge" for node in scenario.nodes])
         prices = TaskPrices(scenario, context.profile)
         self._busy_w, self._agreement = prices.busy_w, prices.agreement[:, :-1]
-        on_nodes = [[(profile.on(node.name), node.cpus) for node in scenario.nodes] for profile in mix.profiles]
+        on_nodes = [
+            [(profile.on(node.name), node.cpus) for node in scenario.nodes] for profile in mix.profiles
+        ]
         # [workload, node, cut]: a node's time from one cut to another is the sum of the two.
         self._from_s = np.array(
             [[mix.padded(own.decode_s - own.time_s) / cpus for own, cpus in row] for row in on_nodes]
@@ -115,18 +122,18 @@ class Chains:
         self._bytes = np.array([mix.padded(profile.bytes) for profile in mix.profiles])
         self._last = context.profile.last_cuts
         self._layout: tuple[Topology, bytes] | None = None
-        self._links = b""
+        self._links: bytes | None = None
         self.version = 0
         """Rises when the chains change."""
-        named: dict[str, Places] = {"none": "edge", "cloud": "cloud"}
-        self.places = named.get(scenario.agents.offload.strip().lower(), "any")
-        """Those that the offload agent is believed to use."""
+        self.places: Places = "any"
+        """Those that the offload agent is believed to use. That it uses only the edge node must be seen:
+        UEs that took it for granted might never send the task that would prove them wrong."""
 
     def follow(self, network: NetworkState) -> None:
         topology = self._routes.topology(network)
         layout = topology, network.ready.tobytes()
         if layout != self._layout:
-            self._layout, self._links, self._paths = layout, b"", dict[tuple[int, int], list[int]]()
+            self._layout, self._links, self._paths = layout, None, dict[tuple[int, int], list[int]]()
             self._lay_out(topology, network)
             self.version += 1
         if (links := network.rate_mbps.tobytes() + network.delay_s.tobytes()) != self._links:
@@ -146,7 +153,9 @@ class Chains:
     def best(self, busy_tasks: Floats | Ints, places: Places | None = None) -> Placed:
         slowdown = 1 + busy_tasks[self.nodes]
         time_s = self._fixed_s + self._barred_s[places or self.places]
-        time_s += self._front_s * slowdown[:, None, :-1, None] + self._back_s * slowdown[:, -1, None, None, None]
+        time_s += (
+            self._front_s * slowdown[:, None, :-1, None] + self._back_s * slowdown[:, -1, None, None, None]
+        )
         choice = time_s.reshape(*time_s.shape[:3], -1).argmin(axis=-1)
         place, second = np.divmod(choice, time_s.shape[-1])
         workload, cell, first = np.indices(choice.shape, sparse=True)
@@ -161,16 +170,17 @@ class Chains:
         return Placed(work_s, send_s, self._delay_s[workload, cell, 0, place, second], self._toll[chosen])
 
     def _check_belief(self, busy_tasks: Ints) -> None:
-        """The offload agent may have been swapped, or be a user's own."""
-        if self.places == "cloud":
-            self.places = "any" if busy_tasks[self._is_edge].any() else "cloud"
-        elif busy_tasks[~self._is_edge].any():
+        """An agent that leaves a long queue at an edge node, and all else idle, uses nothing else."""
+        if busy_tasks[~self._is_edge].any():
             self.places = "any"
         elif self.places == "any" and (at_edge := busy_tasks[self.nodes[:, 0]]).max() >= _QUEUED_TASKS:
             other = self.best(busy_tasks, "beyond")
-            other_s = (other.work_s.sum(axis=-1) + other.send_s.sum(axis=-1) + other.delay_s)[..., 0]
             staying_s = at_edge * self._front_s[:, :, 0, 0, -1]
-            if ((staying_s > _CLEARLY_BETTER * other_s) & (other.work_s[:, :, 0, 0] == 0)).all(axis=0).any():
+            if (
+                ((staying_s > _CLEARLY_BETTER * other.time_s[..., 0]) & (other.work_s[:, :, 0, 0] == 0))
+                .all(axis=0)
+                .any()
+            ):
                 self.places = "edge"
 
     def _lay_out(self, topology: Topology, network: NetworkState) -> None:
@@ -206,9 +216,10 @@ class Chains:
             "any": possible,
             "edge": (place == 0) & ~self._goes_on,
             "beyond": (place > 0) | ~computes,
-            "cloud": np.where(has_cloud[cell], ~computes, place == 0),
         }
-        self._barred_s = {name: np.where(possible, _BARRED_S * ~each, np.inf) for name, each in wanted.items()}
+        self._barred_s = {
+            name: np.where(possible, _BARRED_S * ~each, np.inf) for name, each in wanted.items()
+        }
 
     def _time_links(self, network: NetworkState) -> None:
         self.s_per_byte = np.append(8e-6 / np.maximum(network.rate_mbps, 1e-6), 0)

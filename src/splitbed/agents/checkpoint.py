@@ -93,7 +93,7 @@ def from_checkpoint(
 ) -> _T:
     """Build a policy from the file or training folder that an agent was given, or from the shipped weights.
 
-    An argument such as `paper` names other shipped weights, if the algorithm has them and no such file exists.
+    A word such as `paper` names other shipped weights, if the algorithm has them and no such file exists.
     `build` raises `InputError` if the weights do not fit. A refusal names the command that makes new ones.
     """
     path = Path(argument).expanduser() if argument else SHIPPED / f"{algorithm}.safetensors"

@@ -15,7 +15,9 @@ class _QAgent(MigrationAgent):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._encode, self._scores = from_checkpoint(context.argument, "migration", self.algorithm, self._build)
+        self._encode, self._scores = from_checkpoint(
+            context.argument, "migration", self.algorithm, self._build
+        )
 
     def _build(self, checkpoint: Checkpoint) -> tuple[Encoder | PathEncoder, Scores]:
         if checkpoint.trained_for.get("form") == "path":

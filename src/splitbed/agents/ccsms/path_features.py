@@ -6,8 +6,8 @@ from splitbed.agents.ccsms.features import MAX_CHOICES, Choices
 from splitbed.agents.ccsms.forecast import HORIZON_S, Forecaster
 from splitbed.control.api import Context, Floats, MigrationObservation
 
-ADVANTAGE, OTHERS_COST = 0, 1
-"""The columns that hold the forecast's advantage over staying, and the cost to other UEs, in the unit of Q."""
+ADVANTAGE, OTHERS_COST, MOVES = 0, 1, 2
+"""Columns: the forecast's advantage over staying and the cost to other UEs, in Q's unit, and 1 for a move."""
 OWN_FEATURES, CLUSTER_FEATURES = 15, 10
 PATH_FEATURES = OWN_FEATURES + CLUSTER_FEATURES
 

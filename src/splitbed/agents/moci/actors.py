@@ -68,7 +68,7 @@ class SharedActor:
 
 
 class PathActor:
-    """Corrects the plan's choice. A backlog needs large corrections and arrivals small, so each has its actor."""
+    """Corrects the plan's choice. Backlogs need large corrections and arrivals small, so each has its own."""
 
     def __init__(self, checkpoint: Checkpoint, power_outputs: int) -> None:
         self._actors = [

@@ -1,7 +1,6 @@
 """The learned partition agents."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from splitbed.agents.checkpoint import Checkpoint, from_checkpoint
 from splitbed.agents.moci.actions import DUELING_OUTPUTS, GAUSSIAN_OUTPUTS, Actions, Heads, best, sampled
 from splitbed.agents.moci.actors import PathActor, PerUeActors, SharedActor
-from splitbed.agents.moci.features import FEATURES, Form
+from splitbed.agents.moci.features import FEATURES, Form, as_batch
 from splitbed.agents.network import Singles
 from splitbed.control.api import Context, PartitionAgent, PartitionDecision, PartitionObservation
 from splitbed.errors import InputError
@@ -42,12 +41,7 @@ class _LearnedAgent(PartitionAgent):
     def _act(self, heads: Heads[Singles]) -> Actions: ...
 
     def decide(self, observation: PartitionObservation) -> PartitionDecision:
-        one_world = {
-            name: value[None]
-            for name, value in vars(observation).items()
-            if name not in ("time_s", "network")
-        }
-        heads = self._actor(self._features(replace(observation, **one_world)))
+        heads = self._actor(self._features(as_batch(observation)))
         last = self.context.profile.last_cuts[observation.workload]
         heads.cut[0, np.arange(heads.cut.shape[-1]) > last[:, None]] = -np.inf
         actions = self._act(heads)

@@ -5,7 +5,7 @@ paper's form values a whole world and the others each UE.
 """
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -39,6 +39,15 @@ _NEVER = -50.0
 _UNPLANNED_SHARE = 0.02
 _TOLERATED = 0.1
 _SHARPNESS = 10.0
+
+
+def as_batch(observation: PartitionObservation) -> PartitionObservation:
+    """As a batch of one world."""
+    return replace(observation, **{name: array[None] for name, array in _by_ue(observation).items()})
+
+
+def _by_ue(observation: PartitionObservation) -> dict[str, Any]:
+    return {name: value for name, value in vars(observation).items() if name not in ("time_s", "network")}
 
 
 class PaperFeatures:
@@ -88,17 +97,13 @@ class SharedFeatures:
         }
 
     def _add_path(self, features: Features, ues: PartitionObservation, turn: Ints, alone: Prediction) -> Ints:
-        """This form takes the edge node to run everything, and adds nothing. Returns each UE's cheapest cut."""
+        """Returns each UE's cheapest cut. This form takes the edge node to run everything."""
         return alone.cost.argmin(axis=1)
 
     def _as_one_world(self, observation: PartitionObservation) -> PartitionObservation:
         """Worlds side by side, each with cells of its own."""
         first_cell = np.arange(len(observation.cell))[:, None] * len(self._scenario.edges)
-        arrays = {
-            name: value.ravel()
-            for name, value in vars(observation).items()
-            if name not in ("time_s", "network")
-        }
+        arrays = {name: array.ravel() for name, array in _by_ue(observation).items()}
         arrays["cell"] = np.where(observation.cell < 0, -1, observation.cell + first_cell).ravel()
         return replace(observation, **arrays)
 

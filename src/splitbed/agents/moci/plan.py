@@ -1,8 +1,8 @@
 """The predicted cost of each UE's cuts, with what they cost the others, if all follow a common plan.
 
-The plan says how often each UE takes each cut. It loads the UEs, channels, links and nodes; a full one is dear;
-and each frame the plan moves towards the cheaper cuts, only as far as that lowers the predicted total. UEs
-that each took their cheapest cut would all crowd the same link, and all leave it in the next frame.
+The plan says how often each UE takes each cut. It loads the UEs, channels, links and nodes, and a full one is
+dear. Each frame it moves towards the cheaper cuts, only as far as that lowers the predicted total. UEs that
+each took their cheapest cut would all crowd the same link, and all leave it in the next frame.
 """
 
 from typing import NamedTuple
@@ -17,8 +17,12 @@ from splitbed.world.radio import rate_bps
 
 _NEWS = 0.3
 """The weight of the latest frame in what is remembered of the nodes' queues."""
-_CROWDING = 2.0
-"""A task on a shared CPU is slowed by the others, and slows them as much."""
+_CROWDING = 2.5
+"""A task on a shared CPU is slowed by the others, and slows them at least as much."""
+_GROWTH = 2.0
+"""Tasks that a node's queue gains for each further unit of load, and for each task that is there."""
+_WAIT = 0.5
+"""The part of a UE's waiting tasks that a slow cut is taken to hold up."""
 _ROUNDS, _FIRST_ROUNDS = 2, 8
 _SHARPNESS = 12.0
 _REVIVAL = 1e-3
@@ -156,7 +160,9 @@ class _Frame:
         return prices
 
     def _onward_s(self, prices: Floats) -> Floats:
-        on_chain_s = self._link_s @ prices[self._ways][..., None] + self._work_s @ prices[self._places][..., None]
+        on_chain_s = (
+            self._link_s @ prices[self._ways][..., None] + self._work_s @ prices[self._places][..., None]
+        )
         s_per_byte = np.bincount(
             self._relaying, self._relay_s_per_byte * prices[self._relay_ways], len(self._group)
         )
@@ -207,7 +213,3 @@ class _Frame:
             ue_load=loads[:count],
             channel_load=loads[self._lane],
         )
-
-
-_GROWTH = 2.0
-_WAIT = 0.5

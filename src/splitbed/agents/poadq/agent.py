@@ -35,7 +35,9 @@ class _ChainAgent(OffloadAgent):
             return OffloadDecision(observation.first_cut)
         edge, cloud = (self._as_shown(observation.chain[at], observation.workload) for at in (0, -1))
         problem = live_problem(observation, edge, cloud)
-        cut, loads = self.choose(self._priced(problem, observation, self._prices) if self._prices else problem)
+        cut, loads = self.choose(
+            self._priced(problem, observation, self._prices) if self._prices else problem
+        )
         used, block = np.flatnonzero(loads), problem.block[0]
         return OffloadDecision(
             second_cut=observation.first_cut + cut,
@@ -56,7 +58,9 @@ class _ChainAgent(OffloadAgent):
         # What every choice pays would only hide their differences from POADQ's network.
         toll -= toll[problem.allowed].min()
         toll_s = np.maximum(toll, 0) / latency_price(weights.latency_weight)
-        return PricedProblem(**{key.name: getattr(problem, key.name) for key in fields(problem)}, toll_s=toll_s)
+        return PricedProblem(
+            **{key.name: getattr(problem, key.name) for key in fields(problem)}, toll_s=toll_s
+        )
 
 
 class PoadqAgent(_ChainAgent):

@@ -25,6 +25,7 @@ LEARNERS = {
     "DQN": CcsmsConfig(algorithm="dqn", clustering=True),
     "DDQN": CcsmsConfig(algorithm="ddqn", clustering=True, learning_rate=0.003, discount=0.9),
 }
+_SHIPPED = {"CCSMS": "ccsms:paper", "DQN": "dqn", "DDQN": "ddqn"}
 RULES = {"Greedy-SP": "nearest", "never": "never"}
 TRAINING_SEEDS = (1, 2, 3)
 WEIGHTS = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -65,7 +66,7 @@ def reproduce(out: Path, quick: bool) -> None:
     schemes = [Scheme(name, on, (agent,)) for name, agent in RULES.items() for on in (True, False)]
     for name, config in LEARNERS.items():
         folders = [] if quick else _train(config, out)
-        agents = tuple(f"{config.algorithm}:{folder}" for folder in folders) or (config.algorithm,)
+        agents = tuple(f"{config.algorithm}:{folder}" for folder in folders) or (_SHIPPED[name],)
         schemes += [Scheme(name, on, agents) for on in (True, False)]
         samples += [sample for folder in folders for sample in _convergence(name, folder)]
     samples += _compare(schemes, seeds=3 if quick else 12)

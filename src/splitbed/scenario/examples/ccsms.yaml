@@ -16,4 +16,4 @@ ues:
   - {count: 200, cpus: 1, mobility: {platoons: {size: [5, 10], length_m: 20}, speed_mps: 30}}
 service: {ue_state_mb: 1, strategy: cold}
 clustering: {max_hosted_ues: 30, command_via: source}
-agents: {partition: edge, offload: none, migration: ccsms}
+agents: {partition: edge, offload: none, migration: "ccsms:paper"}

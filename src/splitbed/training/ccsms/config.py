@@ -1,16 +1,21 @@
 """The settings of a migration agent's training."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from splitbed.scenario.base import Fraction, NonNegative, Positive
 from splitbed.training.learner import Count, TrainingConfig, Widths
+
+_OF_PAPER = ("vary", "delay_weight", "migration_cost_per_mbit", "penalty")
+_OF_PATH = ("caution",)
 
 
 class CcsmsConfig(TrainingConfig):
     steps: Annotated[int, Field(ge=1)] = 40_000
     """Slots of the cluster protocol."""
+    form: Literal["paper", "path"] = "paper"
+    """`path` is the shipped `ccsms`'s. It sees each target's path, and minimises the scenario's own cost."""
     clustering: bool | None = None
     """Default: as the scenario says."""
     vary: bool | None = None
@@ -38,3 +43,19 @@ class CcsmsConfig(TrainingConfig):
     """Of `ccsms`, in the unit of Q."""
     epsilon: Fraction = 0.05
     """Where the exploration of `dqn` and `ddqn` ends. It falls from 1 over the first third."""
+    caution: NonNegative = 1.0
+    """Of the form `path`: the weight on the square of its correction to the forecast."""
+
+    @model_validator(mode="after")
+    def _fits_the_form(self) -> Self:
+        if self.form == "path" and self.algorithm != "ccsms":
+            raise ValueError("only ccsms has form: path")
+        others = _OF_PAPER if self.form == "path" else _OF_PATH
+        if changed := [key for key in others if getattr(self, key) != type(self).model_fields[key].default]:
+            raise ValueError(f"form: {self.form} does not use {', '.join(changed)}; remove it")
+        return self
+
+    def record(self, steps_taken: int) -> dict[str, Any]:
+        """Only the settings that the form uses, so that folders from before there were two still resume."""
+        unused = _OF_PAPER if self.form == "path" else ("form", *_OF_PATH)
+        return {key: value for key, value in super().record(steps_taken).items() if key not in unused}

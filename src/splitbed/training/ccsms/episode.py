@@ -10,12 +10,17 @@ from splitbed.control.cost import charged_s
 from splitbed.results.records import MigrationRecord
 from splitbed.scenario.model import Scenario, UeGroup
 from splitbed.training.ccsms.config import CcsmsConfig
+from splitbed.training.company import with_agents
 from splitbed.twin.outcomes import Tasks, take_tasks
 from splitbed.twin.overheads import DEFAULT_OVERHEADS, NO_OVERHEADS
 from splitbed.twin.simulator import Twin
 from splitbed.world.profile import Profile
 
 PAPER_SCENARIO = "ccsms"
+NOTHING_TO_LEARN = (
+    "no cluster of scenario {} needed a decision, so there is nothing to learn; "
+    "train on one whose UEs move between linked cells"
+)
 
 Policy = Callable[[MigrationObservation], MigrationDecision]
 
@@ -71,8 +76,7 @@ def play(scenario: Scenario, profile: Profile, policy: Policy) -> Episode:
     """Tasks of bits and cycles follow the paper's model, which has no framework and so no overheads."""
     overheads = NO_OVERHEADS if scenario.workload.synthetic else DEFAULT_OVERHEADS
     # The policy answers instead, so the agent that the scenario names need not have a checkpoint yet.
-    idle = scenario.model_copy(update={"agents": scenario.agents.model_copy(update={"migration": "never"})})
-    twin = Twin(idle, profile, overheads=overheads)
+    twin = Twin(with_agents(scenario, migration="never"), profile, overheads=overheads)
     failures: list[tuple[int, float]] = []
     counted = twin.protocol.failures.copy()
     questions, decision = twin.play(own="migration"), None

@@ -5,22 +5,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from splitbed.agents.ccsms.agent import PREFIX
 from splitbed.agents.ccsms.features import Encoder
+from splitbed.agents.ccsms.scores import PREFIX
 from splitbed.agents.checkpoint import Checkpoint, Tensors
 from splitbed.agents.network import Mlp, Singles
 from splitbed.control.api import Context, MigrationDecision, MigrationObservation
 from splitbed.errors import InputError
 from splitbed.scenario.model import Scenario
 from splitbed.training.ccsms.config import CcsmsConfig
-from splitbed.training.ccsms.episode import PAPER_SCENARIO, Episode, play, scaled
+from splitbed.training.ccsms.episode import NOTHING_TO_LEARN, PAPER_SCENARIO, Episode, play, scaled
 from splitbed.training.ccsms.qlearning import Dqn, SoftQ
 from splitbed.training.ccsms.transitions import Decision, transitions
+from splitbed.training.company import FIRST_TRAINING_SEED
 from splitbed.training.layers import pack, unpack, weights
 from splitbed.training.setting import load_setting
-
-# Scenario seeds from here up are for training, which leaves the ones that people type unseen.
-FIRST_TRAINING_SEED = 2**32
 
 _EPISODES_PER_POINT = 5
 _UE_SCALES = (0.2, 1.1)
@@ -49,10 +47,7 @@ class MigrationLearner:
             if self.steps < self._config.steps:
                 losses += self._train_on_episode()
         if not losses:
-            raise InputError(
-                f"no cluster of scenario {self._scenario.name} needed a decision, so there is nothing to "
-                "learn; train on one whose UEs move between linked cells"
-            )
+            raise InputError(NOTHING_TO_LEARN.format(self._scenario.name))
         held_out = self._scenario.model_copy(update={"seed": FIRST_TRAINING_SEED})
         episode, _ = self._play(held_out, lambda q: int(q.argmax()))
         return {"cost_per_task": episode.cost_per_task(self._config), "loss": float(np.mean(losses))}

@@ -21,8 +21,14 @@ _LAST_RATE_PART = 0.1
 class Dqn:
     """A hard maximum, uniform replay and epsilon-greedy exploration. `progress` runs from 0 to 1."""
 
-    def __init__(self, config: CcsmsConfig, features: int, rng: np.random.Generator) -> None:
-        self.network = mlp(features, *config.hidden, 1)
+    def __init__(
+        self,
+        config: CcsmsConfig,
+        features: int,
+        rng: np.random.Generator,
+        network: torch.nn.Module | None = None,
+    ) -> None:
+        self.network = mlp(features, *config.hidden, 1) if network is None else network
         self.target = copy.deepcopy(self.network).requires_grad_(False)
         self.optimiser = torch.optim.Adam(self.network.parameters(), config.learning_rate, fused=True)
         self.replay = Replay(config.buffer, rng)
@@ -64,8 +70,14 @@ class SoftQ(Dqn):
 
     replay: PrioritisedReplay
 
-    def __init__(self, config: CcsmsConfig, features: int, rng: np.random.Generator) -> None:
-        super().__init__(config, features, rng)
+    def __init__(
+        self,
+        config: CcsmsConfig,
+        features: int,
+        rng: np.random.Generator,
+        network: torch.nn.Module | None = None,
+    ) -> None:
+        super().__init__(config, features, rng, network)
         self.replay = PrioritisedReplay(config.buffer, rng)
 
     def explore(self, q: Singles, progress: float) -> int:
@@ -77,7 +89,10 @@ class SoftQ(Dqn):
         places, batch, weights = self.replay.draw(self._config.batch, correction)
         errors = self._errors(batch)
         self.replay.reprioritise(places, errors.detach().numpy())
-        return (weights * errors.square()).mean()
+        return (weights * errors.square()).mean() + weights.mean() * self._penalty(batch)
+
+    def _penalty(self, batch: Batch) -> torch.Tensor | float:
+        return 0.0
 
     def _value(self, q: torch.Tensor) -> torch.Tensor:
         return soft_value(q, self._config.temperature)

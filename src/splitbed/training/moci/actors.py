@@ -52,7 +52,11 @@ class PerUeActors(nn.Module):
 
 class SharedActor(nn.Module):
     def __init__(
-        self, hidden: tuple[int, ...], power_outputs: int, of_ue: int = UE_FEATURES, of_cut: int = CUT_FEATURES
+        self,
+        hidden: tuple[int, ...],
+        power_outputs: int,
+        of_ue: int = UE_FEATURES,
+        of_cut: int = CUT_FEATURES,
     ) -> None:
         super().__init__()
         self.cut = mlp(of_ue + of_cut, *hidden, 1)

@@ -12,8 +12,10 @@ from splitbed.agents.moci.actions import Actions, Heads
 from splitbed.agents.moci.actors import per_ue_fit
 from splitbed.agents.moci.features import Features
 from splitbed.agents.network import Singles
+from splitbed.training.company import in_company
+from splitbed.training.family import random_setting
 from splitbed.training.layers import pack, unpack
-from splitbed.training.moci.actors import PerUeActors, SharedActor
+from splitbed.training.moci.actors import PathActor, PerUeActors, SharedActor
 from splitbed.training.moci.config import PartitionConfig
 from splitbed.training.moci.draws import PAPER_MODELS, any_profile, any_scenario, paper_model, paper_variant
 from splitbed.training.moci.worlds import Rollout, Worlds
@@ -21,6 +23,7 @@ from splitbed.training.setting import load_setting
 
 _ROUNDS_PER_POINT = 5
 _SCENARIOS_OF_EACH_KIND = 2
+_WHOLE_RUNS = 4
 
 
 class PartitionLearner(ABC):
@@ -30,7 +33,7 @@ class PartitionLearner(ABC):
         self._config = config
         self.steps = 0
         self._trained_for: dict[str, Any] = {"form": config.form}
-        self.actor: PerUeActors | SharedActor
+        self.actor: PathActor | PerUeActors | SharedActor
         if config.scenario is None:
             self._settings = [load_setting("moci", paper_model(model)) for model in PAPER_MODELS]
         else:
@@ -38,6 +41,8 @@ class PartitionLearner(ABC):
             self._trained_for |= {"scenario": self._settings[0][0].name, "model": self._settings[0][1].model}
         if config.form == "shared":
             self.actor = SharedActor(config.hidden, power_outputs)
+        elif config.form == "path":
+            self.actor = PathActor(config.hidden, power_outputs)
         else:
             scenario, profile = self._settings[0]
             self._trained_for |= per_ue_fit(scenario, profile)
@@ -81,15 +86,31 @@ class PartitionLearner(ABC):
         if config.scenario is not None:
             self._kept = self._kept or [Worlds(*self._settings[0], config, self._seed(), config.free_server)]
             return self._kept
+        if config.form == "path":
+            return [*self._whole_runs(), *(self._backlog() for _ in range(_SCENARIOS_OF_EACH_KIND))]
         worlds = []
         for _ in range(_SCENARIOS_OF_EACH_KIND):
-            paper, profile = self._settings[rng.integers(len(self._settings))]
-            worlds.append(Worlds(paper_variant(rng, paper), profile, config, self._seed(), free_server=True))
+            worlds.append(self._backlog())
             profile = any_profile(rng)
             worlds.append(
                 Worlds(any_scenario(rng, profile), profile, config, self._seed(), free_server=False)
             )
         return worlds
+
+    def _backlog(self) -> Worlds:
+        paper, profile = self._settings[self.rng.integers(len(self._settings))]
+        return Worlds(paper_variant(self.rng, paper), profile, self._config, self._seed(), free_server=True)
+
+    def _whole_runs(self) -> list[Worlds]:
+        """Each round the oldest gives way to a new one, so each lasts as many rounds as there are runs."""
+        config, rng = self._config, self.rng
+        del self._kept[:1]
+        while len(self._kept) < _WHOLE_RUNS:
+            scenario, profile = random_setting(rng)
+            duration_s = (_WHOLE_RUNS * config.rollout_frames + 1) * scenario.radio.frame_s
+            scenario = in_company(scenario.model_copy(update={"duration_s": duration_s}), rng)
+            self._kept.append(Worlds(scenario, profile, config, self._seed(), free_server=False))
+        return self._kept
 
     def _seed(self) -> int:
         return int(self.rng.integers(2**63))

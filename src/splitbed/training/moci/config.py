@@ -14,7 +14,8 @@ class PartitionConfig(TrainingConfig):
 
     steps: Annotated[int, Field(ge=1)] = 2_500_000
     form: Form = "shared"
-    """`per-ue` is the paper's, and fits only the scenario's numbers of UEs and channels and its cuts."""
+    """`per-ue` is the paper's, and fits only the scenario's numbers of UEs and channels and its cuts.
+    `path`, the shipped `moci`'s, sees the path behind the edge node and trains in the whole twin."""
     overrides: dict[str, bool | int | float | str] = Field(default_factory=dict)
     """Changes to the scenario, by dotted key, such as `ues.0.count: 8`."""
     free_server: bool = False
@@ -36,6 +37,10 @@ class PartitionConfig(TrainingConfig):
     def _needs_scenario(self) -> Self:
         if self.scenario is None and (self.form == "per-ue" or self.overrides or self.free_server):
             raise ValueError("form: per-ue, overrides and free_server need a scenario; add one")
+        if self.form == "path" and self.algorithm == "dueling-dqn":
+            raise ValueError("only moci and mappo have form: path")
+        if self.form == "path" and (self.free_server or self.reward == "paper"):
+            raise ValueError("form: path trains on the scenario's cost; remove free_server and reward")
         return self
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from splitbed.agents.moci.actions import GAUSSIAN_OUTPUTS, Actions, Heads, sampled
-from splitbed.agents.moci.features import PAPER_STATE_FEATURES, SHARED_STATE_FEATURES
+from splitbed.agents.moci.features import PAPER_STATE_FEATURES, PATH_STATE_FEATURES, SHARED_STATE_FEATURES
 from splitbed.agents.network import Singles
 from splitbed.training.moci.base import PartitionLearner
 from splitbed.training.moci.config import MappoConfig
@@ -19,8 +19,8 @@ class Mappo(PartitionLearner):
     def __init__(self, config: MappoConfig) -> None:
         super().__init__(config, GAUSSIAN_OUTPUTS)
         self.config = config
-        per_ue = config.form == "per-ue"
-        inputs = PAPER_STATE_FEATURES * self._trained_for["ues"] if per_ue else SHARED_STATE_FEATURES
+        inputs = {"shared": SHARED_STATE_FEATURES, "path": PATH_STATE_FEATURES}.get(config.form)
+        inputs = inputs or PAPER_STATE_FEATURES * self._trained_for["ues"]
         self.critic = Critic(inputs, config.critic_width, recurrent=config.critic == "lstm")
         self.optimiser.add_param_group({"params": self.critic.parameters()})
 

@@ -12,6 +12,7 @@ from splitbed.control.api import Floats
 from splitbed.control.cost import span_cost
 from splitbed.scenario.model import Scenario
 from splitbed.training.moci.config import PartitionConfig
+from splitbed.training.moci.whole_twin import WholeTwin
 from splitbed.twin.batch import Frame, PartitionBatch
 from splitbed.twin.moci import paper_frame_cost, paper_reward
 from splitbed.world.profile import Profile
@@ -25,14 +26,18 @@ _PAPER_REWARD_SCALE = 0.012
 
 
 class Worlds:
-    """Copies of one scenario, whose episodes carry on from one rollout to the next."""
+    """Copies of one scenario, or one whole run of it. Episodes carry on from one rollout to the next."""
 
     def __init__(
         self, scenario: Scenario, profile: Profile, config: PartitionConfig, seed: int, free_server: bool
     ) -> None:
         self._scenario, self._config = scenario, config
         count = max(round(config.rollout_ues / scenario.ue_count), 1)
-        self._batch = PartitionBatch(scenario, profile, count, seed, config.episode_frames, free_server)
+        self._batch = (
+            WholeTwin(scenario, profile, seed)
+            if config.form == "path" and not free_server
+            else PartitionBatch(scenario, profile, count, seed, config.episode_frames, free_server)
+        )
         self._see = FEATURES[config.form](scenario, profile)
         self._features = self._see(self._batch.reset())
         self.memory: Tensor | None = None
@@ -56,8 +61,10 @@ class Worlds:
         actions = act(before)
         power_w = actions.power_fraction * self._scenario.radio.max_power_w
         frame = self._batch.step(actions.cut, actions.channel, power_w)
+        # In the order of time, since features may remember earlier frames.
+        final = self._see(frame.final_observation) if frame.truncated.any() else None
         self._features = self._see(frame.observation)
-        after = self._see(frame.final_observation) if frame.truncated.any() else self._features
+        after = final or self._features
         return frame, {
             **before,
             **{f"next_{name}": part for name, part in after.items()},
@@ -70,7 +77,7 @@ class Worlds:
 
     def _cost(self, frame: Frame) -> Floats:
         """[world, UE]"""
-        if self._scenario.workload.arrivals == "backlog":
+        if isinstance(self._batch, PartitionBatch) and self._scenario.workload.arrivals == "backlog":
             return paper_frame_cost(frame, self._scenario)
         return span_cost(self._scenario, frame)
 
