@@ -131,7 +131,7 @@ def test_a_world_looks_the_same_alone_as_in_a_batch():
     batch = PartitionBatch(scenario, profile, 3)
     batch.reset()
     worlds, see = batch.step(1, 0, 0.5).observation, FEATURES["shared"](scenario, profile)
-    last = replace(worlds, **{name: array[2:] for name, array in vars(worlds).items()})
+    last = replace(worlds, **{name: array[2:] for name, array in vars(worlds).items() if name != "network"})
     for name, part in see(last).items():
         assert part[0] == pytest.approx(see(worlds)[name][2], abs=1e-5)
 
