@@ -6,9 +6,9 @@ from collections import OrderedDict
 import numpy as np
 
 from splitbed.agents.checkpoint import Checkpoint, from_checkpoint
-from splitbed.agents.joint.backhaul import Backhaul, Visits
+from splitbed.agents.joint.backhaul import Backhaul
 from splitbed.agents.joint.corrections import SHAPE, Corrections
-from splitbed.agents.joint.loads import Loads
+from splitbed.agents.joint.loads import Loads, Visits
 from splitbed.agents.joint.moving import Mover
 from splitbed.agents.joint.partitioning import Partitioner
 from splitbed.agents.joint.speeds import SpeedMeter
@@ -79,8 +79,10 @@ class TrainedJointAgent(JointPolicy):
 
     def __init__(self, context: Context) -> None:
         path, _, mode = f"@{context.argument or ''}".rpartition("@")
-        self._frozen = mode.lower() == FROZEN
-        checkpoint = path[1:] if self._frozen else context.argument
+        frozen = mode.lower() == FROZEN
+        checkpoint = path[1:] if frozen else context.argument
+        # No agent is shown a synthetic task's size, so its time says nothing of the node.
+        self._learns = not (frozen or context.scenario.is_synthetic)
         self.weights = np.ones(len(context.scenario.nodes))
         """Each node's slowness. `learn` may run on another thread, so this is all that it writes."""
         self._measured_s = np.zeros(len(self.weights))
@@ -90,7 +92,7 @@ class TrainedJointAgent(JointPolicy):
 
     def offload(self, observation: api.OffloadObservation) -> api.OffloadDecision:
         decision = super().offload(observation)
-        if not self._frozen:
+        if self._learns:
             self._awaited[id(observation)] = observation, self._visits
             if len(self._awaited) > _MOST_AWAITED:
                 self._awaited.popitem(last=False)
@@ -98,13 +100,16 @@ class TrainedJointAgent(JointPolicy):
 
     def learn(self, outcome: Outcome[api.Observation, api.Decision]) -> None:
         _, visits = self._awaited.pop(id(outcome.observation), (None, None))
+        if not visits:
+            return
         tasks, nodes = outcome.tasks, self.context.scenario.nodes
-        for row, place in enumerate(tasks.place.tolist()) if visits else ():
-            for node, stated_s, start_s in visits[place] if visits else ():
+        for row, place in enumerate(tasks.place.tolist()):
+            for node, stated_s, start_s in visits[place]:
                 took_s = (tasks.cloud_s if nodes[node].role == "cloud" else tasks.node_s).item(row)
-                timed = took_s > 0 and stated_s > _LEAST_TIMED_S and not self.context.scenario.is_synthetic
+                timed = took_s > 0 and stated_s > _LEAST_TIMED_S
                 if timed and (slowness := self._meter.slowness(node, stated_s, start_s, took_s)):
                     self.weights[node], self._measured_s[node] = slowness, start_s + took_s
+        self.context.log("slowest_node", self.weights.max())
 
     def _refresh(self, now_s: float) -> None:
         super()._refresh(now_s)

@@ -138,6 +138,5 @@ def _peers(cell: Ints, place: Ints) -> tuple[Ints, Floats]:
     sizes, order = np.bincount(cell), np.argsort(cell, kind="stable")
     size, first = sizes[cell, None], (sizes.cumsum() - sizes)[cell, None]
     steps = np.arange(1, min(sizes.max(), _MOST_PEERS + 1))
-    return order[first + (place[:, None] + steps) % size], (steps < size) * np.maximum(
-        (size - 1) / _MOST_PEERS, 1
-    )
+    stands_for = np.where(steps < size, np.maximum((size - 1) / _MOST_PEERS, 1), 0.0)
+    return order[first + (place[:, None] + steps) % size], stands_for

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from splitbed.agents.joint.loads import Loads
+from splitbed.agents.joint.loads import Loads, Visits
 from splitbed.agents.joint.plans import HOP_S, Plans
 from splitbed.control.api import Context, Floats, OffloadDecision, OffloadObservation
 from splitbed.control.cost import TaskPrices
@@ -14,9 +14,6 @@ from splitbed.scenario.model import Cost
 
 _MOST_KEPT = 4096
 _NO_ROUTE_S = 10.0
-
-Visits = list[tuple[int, float, float]]
-"""The nodes that a task is sent to, each with its stated time there and when it should arrive."""
 
 
 def time_cost(weights: Cost, spread: float, time_s: Any, deadline_s: Any) -> Any:
@@ -53,7 +50,7 @@ class Backhaul:
         loads.advance(seen.time_s, plans.nodes, reach.busy_tasks)
         size_bytes = self._context.profile.workloads[seen.workload].bytes[seen.first_cut]
         self._travel_s[plans.nodes] = reach.delay_s + size_bytes * reach.s_per_byte
-        fixed_cost, nodes, visits = table.fixed_cost, [], []
+        fixed_cost, nodes, visits = table.fixed_cost, list[int](), list[Visits]()
         for _ in range(seen.batch_size):
             time_s = table.rows @ self._columns(plans, *loads.stretch(self._travel_s)) + table.fixed_s
             cost = time_cost(self._weights, loads.corrections.deadline, time_s, deadline_s) + fixed_cost
@@ -61,10 +58,7 @@ class Backhaul:
             if not nodes and seen.batch_size > 1:
                 fixed_cost = np.where(table.group == table.group[best], fixed_cost, np.inf)
             nodes.append(plan.node)
-            on_nodes = (step for step in plan.steps if step[0] < loads.nodes)
-            visits.append(
-                [(*step, at_s) for step, at_s in zip(on_nodes, loads.place(plan.steps), strict=True)]
-            )
+            visits.append(loads.place(plan.steps))
         return OffloadDecision(plan.second_cut, np.array(nodes), cloud=plan.cloud), visits
 
     def usual(self, home: int, workload: int) -> Floats:

@@ -18,6 +18,10 @@ _FULL = 0.85
 _LEAST_LEFT = 0.35
 
 
+Visits = list[tuple[int, float, float]]
+"""The nodes that a task is sent to, each with its stated time there and when it should arrive."""
+
+
 def crowding(utilisation: Floats) -> Floats:
     """A queue's rho / (1 - rho), which goes on along its tangent so that overload has a finite price."""
     spare = 1 - np.minimum(utilisation, _FULL)
@@ -99,9 +103,9 @@ class Loads:
         )
         return stretch, self.delay_s + self._behind_copy_s + by.link_backlog * backlog_s[nodes:]
 
-    def place(self, steps: list[tuple[int, float]]) -> list[float]:
-        """Book one task's work on each resource in turn. Returns when it reaches each node."""
-        time_s, reached_s = self._now_s, []
+    def place(self, steps: list[tuple[int, float]]) -> Visits:
+        """Book one task's work on each resource in turn."""
+        time_s, visits = self._now_s, Visits()
         for resource, work in steps:
             busy_s = work * self.unit_s.item(resource)
             self._used[resource] += busy_s / self.corrections.memory_s
@@ -109,9 +113,9 @@ class Loads:
             if resource >= self.nodes:
                 time_s = free_s + self.delay_s.item(resource - self.nodes)
                 continue
-            reached_s.append(time_s)
+            visits.append((resource, work, time_s))
             earlier_s = self._landed_s.item(resource) if self._arrives_s.item(resource) > self._now_s else 0.0
             self._landed_s[resource] = max(earlier_s, time_s) + busy_s
             self._arrives_s[resource] = max(self._arrives_s.item(resource), time_s)
             time_s += busy_s
-        return reached_s
+        return visits

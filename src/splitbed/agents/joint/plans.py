@@ -82,7 +82,7 @@ class Plans:
             if self._names[node] in self._paths[cloud]
             for cut in smaller
         ]
-        plans = [Plan(*choice, self._steps(first, *choice)) for choice in choices]
+        plans = [Plan(cut, node, cloud, self._steps(first, cut, node, cloud)) for cut, node, cloud in choices]
         rows, nodes = (
             np.zeros((len(plans), len(self.resources) + len(self.ways))),
             len(self._context.routes.names),
