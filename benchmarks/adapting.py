@@ -43,16 +43,16 @@ def recovery(scenario: Any, runtime: str, seeds: range) -> str:
     """An agent that was told the new speed from the start shows how much of the loss no learning can undo."""
     rows = []
     for seed in seeds:
-        before, node = cost(scenario, runtime, seed, "joint:frozen", {})
+        before, node = cost(scenario, runtime, seed, "joint-frozen", {})
         slow = {"faults": [{"at_s": SLOW_AT_S, "slow": node, "factor": 3, "for_s": 2 * WINDOW_S}]}
         rows.append(
-            [before, *(cost(scenario, runtime, seed, each, slow)[0] for each in ("joint:frozen", "joint"))]
+            [before, *(cost(scenario, runtime, seed, each, slow)[0] for each in ("joint-frozen", "joint"))]
         )
         nodes = splitbed.load_scenario(scenario).nodes
         place = [each.name for each in nodes].index(node)
         known = {"nodes": [each.model_dump() for each in nodes]}
         known["nodes"][place]["cpus"] /= 3
-        rows[-1].append(cost(splitbed.load_scenario(scenario), "twin", seed, "joint:frozen", known)[0])
+        rows[-1].append(cost(splitbed.load_scenario(scenario), "twin", seed, "joint-frozen", known)[0])
     before, frozen, learning, told = np.mean(rows, axis=0)
     return (
         f"cost {before:.4f}; slowed: frozen {frozen:.4f}, learning {learning:.4f}, told {told:.4f}. "

@@ -89,7 +89,7 @@ def test_learning_wins_back_most_of_what_a_slowed_node_costs():
         return costs(run)[run.tasks.submitted_s > 10].mean()
 
     slow = [{"at_s": 10, "slow": "near", "factor": 3, "for_s": 100}]
-    before, frozen = later_cost("joint:frozen", []), later_cost("joint:frozen", slow)
+    before, frozen = later_cost("joint-frozen", []), later_cost("joint-frozen", slow)
     assert frozen > 1.5 * before
     assert frozen - later_cost("joint", slow) > (frozen - before) / 2
     assert later_cost("joint", []) == pytest.approx(before, rel=0.02)
@@ -164,4 +164,4 @@ def test_a_resumed_training_equals_one_that_ran_through_and_its_checkpoint_runs(
     assert np.array_equal(load_checkpoint(path).tensors["corrections"], whole.weights)
     assert whole.weights.any()
     for slot in SLOTS:
-        make_agent(slot, f"joint:{path}@frozen", pool(), PHOTO)
+        make_agent(slot, f"joint-frozen:{path}", pool(), PHOTO)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import safetensors
@@ -23,7 +23,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Checkpoint:
-    slot: Slot
+    slot: Slot | Literal["all"]
     algorithm: str
     tensors: Tensors
     trained_for: dict[str, Any] = field(default_factory=dict)
@@ -89,7 +89,7 @@ def _refuse_newer(path: Path, record: Mapping[str, Any]) -> None:
 
 
 def from_checkpoint(
-    argument: str | None, slot: Slot, algorithm: str, build: Callable[[Checkpoint], _T]
+    argument: str | None, slot: Slot | Literal["all"], algorithm: str, build: Callable[[Checkpoint], _T]
 ) -> _T:
     """Build a policy from the file or training folder that an agent was given, or from the shipped weights.
 

@@ -73,9 +73,15 @@ BUILT_IN = {
     ),
     "joint": _built_in(
         "partition offload migration",
-        "joint.agent:TrainedJointAgent",
+        "joint.agent:LearningJointAgent",
         "A queueing model with learned corrections; learns live",
-        "[:CHECKPOINT][@frozen]",
+        "[:CHECKPOINT]",
+    ),
+    "joint-frozen": _built_in(
+        "partition offload migration",
+        "joint.agent:FrozenJointAgent",
+        "The same, without learning live",
+        "[:CHECKPOINT]",
     ),
 }
 

@@ -17,7 +17,6 @@ from splitbed.control.api import Context, Floats, JointAgent, Outcome
 from splitbed.control.network_state import NetworkState, idle_network
 from splitbed.errors import InputError
 
-FROZEN = "frozen"
 _MOST_AWAITED = 20_000
 # A node that is shunned as slow gives no news, so the belief fades and the node is tried again.
 _DOUBT_S = 60.0
@@ -74,25 +73,26 @@ class JointPolicy(JointAgent):
         self._loads.corrections = Corrections.of(self._corrections, self._loads.utilisation)
 
 
-class TrainedJointAgent(JointPolicy):
-    """Goes on learning each node's real speed, unless its argument is `frozen` or ends in `@frozen`."""
+class FrozenJointAgent(JointPolicy):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, from_checkpoint(context.argument, "all", "joint", _corrections))
+
+
+class LearningJointAgent(FrozenJointAgent):
+    """Goes on learning each node's real speed."""
 
     def __init__(self, context: Context) -> None:
-        path, _, mode = f"@{context.argument or ''}".rpartition("@")
-        frozen = mode.lower() == FROZEN
-        checkpoint = path[1:] if frozen else context.argument
-        # No agent is shown a synthetic task's size, so its time says nothing of the node.
-        self._learns = not (frozen or context.scenario.is_synthetic)
         self.weights = np.ones(len(context.scenario.nodes))
         """Each node's slowness. `learn` may run on another thread, so this is all that it writes."""
         self._measured_s = np.zeros(len(self.weights))
         self._meter = SpeedMeter()
         self._awaited: OrderedDict[int, tuple[api.Observation, list[Visits]]] = OrderedDict()
-        super().__init__(context, from_checkpoint(checkpoint, "all", "joint", _corrections))
+        super().__init__(context)
 
     def offload(self, observation: api.OffloadObservation) -> api.OffloadDecision:
         decision = super().offload(observation)
-        if self._learns:
+        # No agent is shown a synthetic task's size, so its time says nothing of the node.
+        if not self.context.scenario.is_synthetic:
             self._awaited[id(observation)] = observation, self._visits
             if len(self._awaited) > _MOST_AWAITED:
                 self._awaited.popitem(last=False)
