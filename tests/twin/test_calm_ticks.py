@@ -158,6 +158,14 @@ def test_a_cluster_that_waits_for_a_service_shares_one_in_the_same_tick(monkeypa
     assert skipped_share(monkeypatch, scenario, agents={}, overheads=slow_starts)[1]["completion"] == 2
 
 
+def test_a_task_that_is_sent_again_leaves_the_healthy_worker_that_had_it():
+    """Left in that worker's line as well, it corrupted the line, and the kernel never returned."""
+    twin = Twin(crossroads(247), chaos.PROFILE, {"migration": Fickle})
+    twin.run()
+    assert len(twin.engine.take_ended()) == twin.engine.ues["submitted"].sum()
+    assert not twin.engine.busy_tasks.any()
+
+
 def test_a_course_may_end_anywhere(monkeypatch):
     monkeypatch.setattr(ticks, "_MOST_TICKS", 7)
     monkeypatch.setattr(ticks, "_LEAST_TICKS", 1)

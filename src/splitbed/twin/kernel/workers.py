@@ -165,13 +165,19 @@ def refit(w: World) -> None:
             for line in (w.lines[control.cpu_0 + node], w.lines[control.batch_0 + node]):
                 while line.length:
                     lose(w, pop(w.tasks, line))
-        elif w.nodes[node].worker != UP:
-            # Python may have taken some of a paused worker's tasks, to send them again another way.
-            line = w.lines[control.cpu_0 + node]
+        else:
+            # Python may have taken some of the worker's tasks, to send them again another way.
+            line, batch = w.lines[control.cpu_0 + node], w.lines[control.batch_0 + node]
             for _ in range(line.length):
                 index = pop(w.tasks, line)
                 if w.tasks[index].step == RUNNING:
                     append(w.tasks, line, index)
                 else:
                     w.nodes[node].total_share -= w.tasks[index].share
+            for _ in range(batch.length):
+                index = pop(w.tasks, batch)
+                if w.tasks[index].step == BATCHED:
+                    append(w.tasks, batch, index)
+            if batch.length == 0:
+                disarm(control, w.heap, w.places, control.batch_0 + node)
         _share_out(w, node)
