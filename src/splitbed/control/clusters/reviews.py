@@ -33,14 +33,14 @@ def timed_out(roster: Roster, tick: Tick, timer_s: float) -> Bools:
 
 def heard_by_all(tick: Tick, cluster: Cluster) -> Bools:
     """By cell. Nobody is on the way to such a move's target, so one that a member cannot hear would fail."""
-    return tick.heard.take(cluster.members, axis=0).all(axis=0)
+    return np.logical_and.reduce(tick.heard.take(cluster.members, axis=0))
 
 
 def _may_move(roster: Roster, tick: Tick) -> Bools:
     """Heads that are in no handshake, can speak for their cluster, and hear a cell to move to."""
     free = (roster.head_of == np.arange(len(roster.home))) & ~(roster.engaged | roster.down[roster.home])
     targets = tick.heard & tick.cells.peers.take(roster.home, axis=0)
-    return np.logical_and(free & tick.speaking, targets.any(axis=-1))
+    return free & tick.speaking & targets.any(axis=-1)
 
 
 def _has_target(roster: Roster, tick: Tick, head: int) -> bool:

@@ -90,7 +90,7 @@ class Tick:
         return self.time_s + EPSILON_S >= time_s
 
     def __getitem__(self, ticks: int | slice | Ints) -> "Tick":
-        arrays = self.time_s, self.position, self.velocity, self.heard, self.speaking
+        arrays: tuple[Any, ...] = self.time_s, self.position, self.velocity, self.heard, self.speaking
         return Tick(self.settings, self.cells, *[array[ticks] for array in arrays])
 
 
