@@ -83,12 +83,12 @@ class Twin:
         for _ in self.play():
             pass
 
-    def play(self, own: Slot | None = None) -> Generator[Observation | None, Any, None]:
+    def play(self, *own: Slot) -> Generator[Observation | None, Any, None]:
         """Run, letting the agents decide. Yields None after each frame, so that records can be taken.
 
-        For the slot `own` it yields the observation instead, and must be sent the checked decision.
+        For the slots `own` it yields the observation instead, and must be sent the checked decision.
         """
-        questions, decision = self._questions(self._is_partition_fixed and own != "partition"), None
+        questions, decision = self._questions(self._is_partition_fixed and "partition" not in own), None
         while True:
             try:
                 question = questions.send(decision)
@@ -99,7 +99,7 @@ class Twin:
                 yield None
                 continue
             slot, observation = question
-            if slot == own and not self.deciders.absence(slot):
+            if slot in own and not self.deciders.absence(slot):
                 decision = yield observation
                 continue
             decision = self.deciders.decide(slot, observation)

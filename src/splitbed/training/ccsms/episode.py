@@ -79,7 +79,7 @@ def play(scenario: Scenario, profile: Profile, policy: Policy) -> Episode:
     twin = Twin(with_agents(scenario, migration="never"), profile, overheads=overheads)
     failures: list[tuple[int, float]] = []
     counted = twin.protocol.failures.copy()
-    questions, decision = twin.play(own="migration"), None
+    questions, decision = twin.play("migration"), None
     while True:
         try:
             seen = questions.send(decision)

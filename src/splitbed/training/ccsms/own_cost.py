@@ -48,7 +48,7 @@ class OwnCosts:
 def play_for_own_cost(scenario: Scenario, profile: Profile, policy: Policy) -> OwnCosts:
     """It stops at the scenario's duration. Tasks pay for their time as it passes, so open ones count too."""
     twin = Twin(with_agents(scenario, migration="never"), profile)
-    engine, questions, decision = twin.engine, twin.play(own="migration"), None
+    engine, questions, decision = twin.engine, twin.play("migration"), None
     ends_s, totals = [0.0], [np.zeros((2, scenario.ue_count))]
     while ends_s[-1] < scenario.duration_s:
         try:

@@ -23,7 +23,7 @@ class WholeTwin:
     def reset(self) -> PartitionObservation:
         seed = int(self._rng.integers(FIRST_TRAINING_SEED, 2**62))
         self._twin = Twin(self._scenario.model_copy(update={"seed": seed}), self._profile)
-        self._questions, self._before = self._twin.play(own="partition"), self._twin.engine.sums()
+        self._questions, self._before = self._twin.play("partition"), self._twin.engine.sums()
         if not self._next_question(None):
             raise InputError(f"scenario {self._scenario.name} never asks the partition agent")
         return as_batch(self._seen)

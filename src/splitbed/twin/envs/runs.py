@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from splitbed.control.api import Decision, Floats, Observation
+from splitbed.control.api import Decision, Floats
 from splitbed.control.cost import migration_cost, span_cost
-from splitbed.scenario.model import Scenario, Slot
+from splitbed.scenario.model import Scenario
 from splitbed.twin.envs.setting import Setting
 from splitbed.twin.outcomes import take_tasks
 from splitbed.twin.simulator import Twin
@@ -39,29 +39,11 @@ class Run(Protocol):
     def close(self) -> None: ...
 
 
-class _JointTwin(Twin):
-    def play(self, own: Slot | None = None) -> Generator[Observation | None, Any, None]:
-        """As if every slot were `own`."""
-        questions, decision = self._questions(), None
-        while True:
-            try:
-                question = questions.send(decision)
-            except StopIteration:
-                return
-            if question is None:
-                decision = None
-            elif self.deciders.absence(question[0]):
-                decision = self.deciders.decide(*question)
-            else:
-                decision = yield question[1]
-
-
 class TwinRun:
     def __init__(self, setting: Setting, seed: int) -> None:
         self._scenario = setting.seeded(seed)
-        twin_class = _JointTwin if setting.kind == "joint" else Twin
-        self.twin = twin_class(self._scenario, setting.profile, {}, setting.overheads, setting.traces)
-        self._play: Generator[Any, Any, None] = self.twin.play(setting.slots[0])
+        self.twin = Twin(self._scenario, setting.profile, {}, setting.overheads, setting.traces)
+        self._play: Generator[Any, Any, None] = self.twin.play(*setting.slots)
         self._before = self.twin.engine.sums()
         self._paid_migrations = 0
 
@@ -81,9 +63,8 @@ class TwinRun:
         for record in self.twin.ended_migrations[self._paid_migrations :]:
             add_migration_cost(costs, self._scenario, record.ues, record.sent_bytes)
             self._paid_migrations += 1
-        return Spent(
-            costs, gains, dict(zip(Sums._fields, (sum(each.tolist()) for each in gains), strict=True))
-        )
+        totals = (np.add.reduce(each).item() for each in gains)
+        return Spent(costs, gains, dict(zip(Sums._fields, totals, strict=True)))
 
     def is_exhausted(self) -> bool:
         return bool(self.twin.engine.exhausted()[0])
