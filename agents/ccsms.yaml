@@ -6,10 +6,10 @@ form: path
 seed: 1
 steps: 240000
 episode_s: 60
-hidden: [32, 32]
+hidden: [16, 16]
 learning_rate: 0.001
 discount: 0.92
 batch: 256
-updates_per_episode: 40
+updates_per_episode: 25
 temperature: 0.015
-caution: 1
+caution: 0.3

@@ -23,7 +23,7 @@ from splitbed.control.network_state import NetworkState
 from splitbed.scenario.load import dump_scenario
 from splitbed.scenario.model import Scenario
 from splitbed.training.ccsms.own_cost import play_for_own_cost
-from splitbed.training.ccsms.path import PathQ
+from splitbed.training.ccsms.path_q import PathQ
 from splitbed.training.company import with_agents
 from splitbed.training.config import load_config
 from splitbed.training.family import random_setting
@@ -191,10 +191,10 @@ def test_numpy_runs_the_path_actor_as_torch_does():
 
 
 def test_numpy_scores_a_move_as_far_above_staying_as_torch_does():
-    network, scenario = disturbed(PathQ((8,))), road()
+    network, scenario = disturbed(PathQ((8,), 0.1)), road()
     seen = replace(Samples(scenario, PROFILE).draw("migration"), reachable=np.ones(2, bool))
     rows = PathEncoder(Context(scenario, PROFILE, np.random.default_rng()))(seen).rows
-    q = network(torch.from_numpy(rows)).detach().numpy()[:, 0]
+    q = network(torch.from_numpy(rows)[None], torch.ones(1, 2, dtype=bool)).detach().numpy()[0]
     assert rows.shape == (2, PATH_FEATURES)
     assert path_scores(weights(network, "q."))(rows) == pytest.approx(q - q[0], abs=1e-4)
 

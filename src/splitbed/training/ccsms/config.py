@@ -43,7 +43,7 @@ class CcsmsConfig(TrainingConfig):
     """Of `ccsms`, in the unit of Q."""
     epsilon: Fraction = 0.05
     """Where the exploration of `dqn` and `ddqn` ends. It falls from 1 over the first third."""
-    caution: NonNegative = 1.0
+    caution: NonNegative = 0.3
     """Of the form `path`: the weight on the square of its correction to the forecast."""
 
     @model_validator(mode="after")

@@ -5,12 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from splitbed.agents.ccsms.path_features import (
-    ADVANTAGE,
-    CLUSTER_FEATURES,
-    MOVES,
     OTHERS_COST,
     PATH_FEATURES,
     PathEncoder,
@@ -24,11 +21,11 @@ from splitbed.scenario.model import Scenario
 from splitbed.training.ccsms.config import CcsmsConfig
 from splitbed.training.ccsms.episode import NOTHING_TO_LEARN
 from splitbed.training.ccsms.own_cost import OwnCosts, play_for_own_cost
-from splitbed.training.ccsms.qlearning import Batch, SoftQ
+from splitbed.training.ccsms.path_q import PathSoftQ
 from splitbed.training.ccsms.transitions import Decision, transitions
 from splitbed.training.company import FIRST_TRAINING_SEED, in_company
 from splitbed.training.family import random_setting
-from splitbed.training.layers import mlp, pack, unpack, weights
+from splitbed.training.layers import pack, unpack, weights
 from splitbed.training.setting import load_setting
 from splitbed.world.profile import Profile
 
@@ -39,32 +36,11 @@ _WORST_REWARD = -10.0
 _MOST_GROWTH = 3.0
 
 
-class PathQ(nn.Module):
-    """The value of staying, and for a move the forecast's advantage and a correction, which starts at 0."""
-
-    def __init__(self, hidden: tuple[int, ...]) -> None:
-        super().__init__()
-        self.staying, self.correction = mlp(CLUSTER_FEATURES, *hidden, 1), mlp(PATH_FEATURES, *hidden, 1)
-        for parameter in self.correction[-1].parameters():
-            parameter.data.zero_()
-
-    def forward(self, rows: Tensor) -> Tensor:
-        advantage = rows[:, ADVANTAGE, None] + self.correction(rows)
-        return self.staying(rows[:, -CLUSTER_FEATURES:]) + rows[:, MOVES, None] * advantage
-
-
-class _CautiousSoftQ(SoftQ):
-    network: PathQ
-
-    def _penalty(self, batch: Batch) -> Tensor | float:
-        return self._config.caution * self.network.correction(batch["row"]).square().mean()
-
-
 class PathLearner:
     def __init__(self, config: CcsmsConfig) -> None:
         self._config, self._rng = config, np.random.default_rng(config.seed)
         self._named = load_setting(config.scenario) if config.scenario else None
-        self._q = _CautiousSoftQ(config, PATH_FEATURES, self._rng, PathQ(config.hidden))
+        self._q = PathSoftQ(config, self._rng)
         self._held_out = self._draw(np.random.default_rng(FIRST_TRAINING_SEED))
         self.steps = 0
 
@@ -84,7 +60,8 @@ class PathLearner:
         costs, decisions = self._play(scenario, profile, lambda q: self._q.explore(q, progress))
         self.steps += math.ceil(config.episode_s / scenario.clustering.slot_s)
         until_s = config.episode_s * (1 - _TAIL_PART)
-        if columns := transitions(decisions, costs.charges(config.discount), config.discount, until_s, False):
+        charges = costs.charges(config.discount)
+        if columns := transitions(decisions, charges, config.discount, until_s, False, with_all_choices=True):
             # What a move costs the other UEs is lost in their noise, so the forecast stands in for it.
             columns["reward"] = np.maximum(columns["reward"] - columns["row"][:, OTHERS_COST], _WORST_REWARD)
             columns["discount"] = np.minimum(columns["discount"], _MOST_GROWTH)

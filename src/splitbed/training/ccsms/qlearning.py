@@ -89,10 +89,10 @@ class SoftQ(Dqn):
         places, batch, weights = self.replay.draw(self._config.batch, correction)
         errors = self._errors(batch)
         self.replay.reprioritise(places, errors.detach().numpy())
-        return (weights * errors.square()).mean() + weights.mean() * self._penalty(batch)
+        return (weights * self._penalties(batch, errors)).mean()
 
-    def _penalty(self, batch: Batch) -> torch.Tensor | float:
-        return 0.0
+    def _penalties(self, batch: Batch, errors: torch.Tensor) -> torch.Tensor:
+        return errors.square()
 
     def _value(self, q: torch.Tensor) -> torch.Tensor:
         return soft_value(q, self._config.temperature)

@@ -27,7 +27,12 @@ class Decision(NamedTuple):
 
 
 def transitions(
-    decisions: list[Decision], charges: Charges, discount: float, until_s: float, per_device: bool
+    decisions: list[Decision],
+    charges: Charges,
+    discount: float,
+    until_s: float,
+    per_device: bool,
+    with_all_choices: bool = False,
 ) -> dict[str, np.ndarray]:
     """Columns for a replay, in each decision's unit. Those after `until_s` only serve as next states.
 
@@ -54,7 +59,12 @@ def transitions(
     counts = np.array([len(decision.rows) for decision in decisions])
     units = np.array([decision.unit for decision in decisions])
     discounts = np.where(then == _NO_DECISION, 0.0, discount ** (times_s[then] - times_s[now]))
-    return {
+    all_choices = {
+        "rows": rows[now],
+        "open": np.arange(MAX_CHOICES) < counts[now, None],
+        "choice": choices[now],
+    }
+    return (all_choices if with_all_choices else {}) | {
         "row": rows[now, choices[now]],
         "reward": np.array([sum(members) / len(members) for members in shared.values()]) / units[now],
         "discount": discounts * units[then] / units[now],
