@@ -53,6 +53,11 @@ def main() -> None:
         search.advance()
     print(*specs(search.weights).values(), sep="\n", flush=True)
     settings = [random_setting(np.random.default_rng(seed)) for seed in range(arguments.scenarios)]
+    for name, weights in (("before", 0 * search.weights), ("tuned", search.weights)):
+        print(
+            f"{name}: {np.exp(np.mean([np.log(tuning_cost(weights, *each)) for each in settings])):.4f}",
+            flush=True,
+        )
     means = {
         team: np.exp(np.mean([np.log(cost(team, search.weights, *setting)) for setting in settings]))
         for team in itertools.product(*CHOICES)

@@ -142,7 +142,7 @@ def test_a_rules_bad_setting_is_named(argument):
 
 def test_evolution_finds_a_known_optimum():
     goal = np.array([0.8, -0.5, 0.0])
-    config = EvolutionConfig(algorithm="toy", scenario="ccsms", steps=2400)
+    config = EvolutionConfig(algorithm="toy", scenario="ccsms", steps=2400, learning_rate=0.06, decay=0.1)
     search = Evolution(
         config,
         (3,),

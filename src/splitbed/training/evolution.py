@@ -31,11 +31,11 @@ class EvolutionConfig(TrainingConfig):
     """Of a random scenario."""
     pairs: Count = 12
     """Of runs in each round, each pair with a scenario and a change of its own."""
-    spread: Positive = 0.4
+    spread: Positive = 0.5
     """The standard deviation of a change."""
-    learning_rate: Positive = 0.06
+    learning_rate: Positive = 0.03
     """About how far each weight moves in a round. It falls to a tenth by the end."""
-    decay: NonNegative = 0.25
+    decay: NonNegative = 0.4
     """Pulls weights that make no difference back to where they started."""
 
 

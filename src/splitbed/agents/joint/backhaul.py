@@ -72,9 +72,7 @@ class Backhaul:
             # Every task passes the worker beside its service.
             time_s += _NO_ROUTE_S * (not self.network.ready[plans.nodes[0]])
             cost = time_cost(self._weights, loads.corrections.deadline, time_s, self._deadlines_s[workload])
-            found[0, : profile.last] = np.minimum.reduceat(
-                loads.corrections.remote * cost + whole.fixed_cost, plans.starts
-            )
+            found[0, : profile.last] = np.minimum.reduceat(cost + whole.fixed_cost, plans.starts)
             found[1, : profile.last] = np.minimum.reduceat(time_s, plans.starts)
             self._usual[home, workload] = found
         return self._usual[home, workload]

@@ -22,8 +22,8 @@ class Corrections(NamedTuple):
     memory_s: float = 3.0
     """Over which utilisation is averaged."""
     price_memory_s: float = 1.5
-    remote: float = 1.0
-    """On all that a task meets behind its cell, as the UE weighs it."""
+    remote: float = 0.7
+    """How much of the nodes' usual queues a UE reckons with, given that each task will pick its node."""
     ue_future: float = 0.5
     ue_queue: float = 0.5
     near_collisions: float = 1.0

@@ -82,6 +82,7 @@ class Loads:
         self._behind_copy_s = (network.copying_mb > 0) * behind_piece_s(network.rate_mbps)
         self.advance(now_s, slice(self.nodes), network.busy_tasks)
         stretch, wait_s = self.stretch(0.0)
+        stretch[: self.nodes] = 1 + self.corrections.remote * (stretch[: self.nodes] - 1)
         kept = math.exp(-frame_s / self.corrections.price_memory_s) if now_s else 0.0
         self.usual = kept * self.usual + (1 - kept) * stretch
         self.usual_wait_s = kept * self.usual_wait_s + (1 - kept) * wait_s
