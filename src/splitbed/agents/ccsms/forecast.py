@@ -72,7 +72,7 @@ class Forecaster:
         others = (others_hz * (beside - without) / size)[:, None] * _WEIGHTS_S
         total = rate_hz * own * _WEIGHTS_S + others
 
-        copy_s = moves * np.minimum(seen.copy_s[cells], _LONGEST_COPY_S)
+        copy_s = np.where(moves, np.minimum(seen.copy_s[cells], _LONGEST_COPY_S), 0.0)
         move_cost = moves * (self._move_cost(seen, copy_s, rate_hz) + _MARGIN * total[0].sum())
         # [cell, start, second]: the part of that second in which the service is at its target.
         moved = (_TIMES_S + 1 - _TIMES_S[:, None] - copy_s[:, None, None]).clip(0, 1)

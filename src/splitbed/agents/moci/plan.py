@@ -21,6 +21,9 @@ _CROWDING = 2.5
 """A task on a shared CPU is slowed by the others, and slows them at least as much."""
 _GROWTH = 2.0
 """Tasks that a node's queue gains for each further unit of load, and for each task that is there."""
+_OVERLOAD_PRICE = 100.0
+"""For each unit of load past 1, on a node that can pass nothing on."""
+_LONG_QUEUE = 4.0
 _WAIT = 0.5
 """The part of a UE's waiting tasks that a slow cut is taken to hold up."""
 _ROUNDS, _FIRST_ROUNDS = 2, 8
@@ -56,7 +59,14 @@ class Planner:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.ues, self.chains = UeCosts(context), Chains(context)
-        self._time_s, self._version = np.inf, 0
+        self._time_s, self._version, self._share = np.inf, 0, np.zeros((0, 0))
+        self.recent: tuple[np.ndarray, ...] = ()
+        """Recent means: the fields of `Placed`, the time lost to the tasks there, and each node's tasks."""
+        self.node_load: Floats = np.zeros(0)
+        """What the recent plans have put on each node."""
+        self.overload_price: Floats = np.zeros(0)
+        """By node. Rates may not be as stated, so it applies only at the start and while a queue is seen."""
+        self._newness = 1.0
 
     def __call__(self, ues: PartitionObservation, channel: Ints, alone: Prediction) -> Planned:
         """Several worlds' UEs may stand one after another, with cells of their own, if all have a backlog."""
@@ -87,6 +97,12 @@ class Planner:
         if is_first or self._version != chains.version:
             self._version, self.recent = chains.version, latest
         self.recent = tuple(old + _NEWS * (new - old) for old, new in zip(self.recent, latest, strict=True))
+        self._newness = 1.0 if is_first else (1 - _NEWS) * self._newness
+        is_last = np.zeros(len(busy_tasks))
+        is_last[chains.nodes[:, 0 if chains.places == "edge" else -1]] = 1
+        self.overload_price = (
+            _OVERLOAD_PRICE * is_last * (self.recent[-1] / _LONG_QUEUE).clip(self._newness, 1)
+        )
 
 
 class _Frame:
@@ -156,7 +172,8 @@ class _Frame:
         """Nodes show their queues, so only a change to their load needs predicting. Links show nothing."""
         prices, busy_tasks = queue_price(loads), self._busy_tasks
         growth = (1 + busy_tasks) * _GROWTH * (loads[..., self.nodes] - self._planner.node_load)
-        prices[..., self.nodes] = 1 + _CROWDING * np.maximum(growth, -busy_tasks)
+        overload = self._planner.overload_price * np.maximum(loads[..., self.nodes] - 1, 0)
+        prices[..., self.nodes] = 1 + _CROWDING * np.maximum(growth, -busy_tasks) + overload
         return prices
 
     def _onward_s(self, prices: Floats) -> Floats:

@@ -56,6 +56,5 @@ class PathSoftQ(SoftQ):
         return batch["reward"] + batch["discount"] * later - q
 
     def _penalties(self, batch: Batch, errors: Tensor) -> Tensor:
-        return errors.square() + self._config.caution * self.network.corrections(batch["rows"]).square().sum(
-            -1
-        )
+        corrections = self.network.corrections(batch["rows"])
+        return errors.square() + self._config.caution * corrections.square().sum(-1)
