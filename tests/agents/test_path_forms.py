@@ -110,7 +110,7 @@ def test_an_offload_agent_is_believed_to_keep_to_the_edge_only_while_it_is_seen_
     assert believed == ["any", "edge", "edge", "any"]
 
 
-@pytest.mark.parametrize("agent", ["moci"])
+@pytest.mark.parametrize("agent", ["moci", "mappo"])
 def test_a_cloud_behind_a_slow_edge_node_is_used(agent):
     assert scored(road(), agent).cost_per_task < 1.1 * scored(road(), "edge").cost_per_task
     assert scored(road(), agent).cost_per_task < 0.2 * scored(road(), "local").cost_per_task
