@@ -28,14 +28,15 @@ def run(agent, scenario, profile):
     return play(scenario, profile, make_agent("migration", agent, scenario, profile).decide)
 
 
-def test_ccsms_costs_less_than_the_rules_when_servers_are_busy():
+@pytest.mark.parametrize("ours", ["ccsms:paper", pytest.param("ccsms", marks=pytest.mark.slow)])
+def test_ccsms_costs_less_than_the_rules_when_servers_are_busy(ours):
     """On average: in about one world in three, `nearest` does as well."""
     settings = [load_setting("ccsms", {"seed": seed}) for seed in range(1001, 1005)]
     cost = {
         agent: sum(run(agent, *setting).cost_per_task(PRICES) for setting in settings)
-        for agent in ("ccsms", "ccsms:paper", "nearest", "never")
+        for agent in (ours, "nearest", "never")
     }
-    assert max(cost["ccsms"], cost["ccsms:paper"]) < min(cost["nearest"], cost["never"])
+    assert cost[ours] < min(cost["nearest"], cost["never"])
 
 
 def test_ccsms_follows_the_platoon_in_the_demo():
