@@ -38,9 +38,10 @@ def test_every_built_in_agent_passes(name, scenario, profile):
     assert (report.slot, report.problems) == (BUILT_IN[name].slot, [])
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "fixed"])
-def test_no_built_in_agent_goes_by_the_other_agents_names(name, scenario, profile):
-    slot = BUILT_IN[name].slot
+@pytest.mark.parametrize(
+    ("name", "slot"), [(name, slot) for name in BUILT_IN if name != "fixed" for slot in BUILT_IN[name].slots]
+)
+def test_no_built_in_agent_goes_by_the_other_agents_names(name, slot, scenario, profile):
     busy = scenario.model_copy(update={"workload": scenario.workload.model_copy(update={"rate_hz": 5})})
 
     def decisions(**names):

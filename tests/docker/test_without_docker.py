@@ -46,7 +46,7 @@ def test_cpu_grants_reach_each_worker_in_turn_and_only_once_a_second(monkeypatch
     monkeypatch.setattr(
         "splitbed.runtimes.docker.host.time", type("Time", (), {"monotonic": lambda: clock_s[0]})
     )
-    host = Containers(load_scenario("demo"), lambda unit: Recording(unit, updates))
+    host = Containers(load_scenario("demo", {"nodes.3.cpus": 0.6}), lambda unit: Recording(unit, updates))
     for node in ("edge-a", "cloud"):
         host.start(UnitSpec(f"worker-{node}", "worker", node))
     for tick in range(1, 51):

@@ -30,6 +30,6 @@ def test_a_batch_is_asked_about_with_the_load_at_the_end_of_its_window():
         asyncio.get_running_loop().call_soon(running.clear)
         request = await asyncio.wait_for(requests.get(), 5)
         batcher.on_answer(OffloadAnswer(request.number, [Plan(3, "edge-a"), Plan(3, "edge-b")], 0.0))
-        return request.batch_size, request.load.tasks, [plan.node for plan, _ in await planned]
+        return len(request.batch), request.load.tasks, [plan.node for plan, _ in await planned]
 
     assert asyncio.run(scene()) == (2, 0, ["edge-a", "edge-b"])

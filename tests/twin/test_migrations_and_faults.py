@@ -141,3 +141,15 @@ def test_a_cluster_waits_for_the_warm_pool_to_refill(build, profile):
 
     assert waits_ms(warm_pool=2) == [0, 0]
     assert waits_ms(warm_pool=1) == pytest.approx([0, overheads.start_of("service") * 1e3], abs=300)
+
+
+@pytest.mark.timeout(60, method="thread")
+def test_a_run_ends_though_a_cold_copy_holds_tasks_past_their_giving_up(build, profile, drivers):
+    service = {"state_mb": 500, "strategy": "cold"}
+    workload = {"rate_hz": 4, "give_up_s": 2}
+    run = simulate(
+        build(migration="nearest", ues=drivers, duration_s=12, service=service, workload=workload), profile
+    )
+    assert run.summary.failure_reasons["gave_up"] > 10
+    assert len(run.tasks) == run.totals.submitted and run.tasks.task_id.is_unique
+    assert run.migrations.status.tolist() == ["failed"]

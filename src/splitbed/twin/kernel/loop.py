@@ -12,6 +12,7 @@ from splitbed.twin.kernel.state import (
     NEEDS_FLUSH,
     NEEDS_ROOM,
     NEEDS_TRACE,
+    NO_TASK,
     NOTICE,
     REACHED,
     REFIT,
@@ -23,10 +24,31 @@ from splitbed.twin.kernel.state import (
     UNUSED,
     World,
 )
-from splitbed.twin.kernel.tasks import end, wake_at
+from splitbed.twin.kernel.tasks import discard, end, wake_at
 
 # No event or order makes more tasks than this.
 SPARE_TASKS = 4 + MOST_POSTS
+
+
+@merged
+def _abandon(w: World) -> None:
+    """Nothing may still point to a task, since migrations run on until they are wound up."""
+    control = w.control
+    while control.armed:
+        disarm(control, w.heap, w.places, w.heap[control.armed].timer)
+    for number in range(len(w.lines)):
+        if number != control.free_line:
+            w.lines[number].head, w.lines[number].length = NO_TASK, 0
+    for number in range(len(w.nodes)):
+        workers.work_until_now(control, w.nodes[number])
+        w.nodes[number].total_share = 0.0
+    for number in range(len(w.ues)):
+        w.ues[number].task = NO_TASK
+    for index in range(control.tasks_used + 1):
+        if w.tasks[index].step >= NOTICE:
+            discard(w, index)
+        elif w.tasks[index].step != UNUSED:
+            end(w, index, control.abandon_as)
 
 
 @merged
@@ -48,15 +70,12 @@ def _obey(w: World, orders: int) -> None:
     for number in range(control.posted):
         links.post(w, number)
     control.posted = 0
-    if orders & (RESEND | ABANDON):
-        for index in range(control.tasks_used + 1):
-            step = w.tasks[index].step
-            if orders & ABANDON and UNUSED < step < NOTICE:
-                end(w, index, control.abandon_as)
-            elif step == TO_RESEND:
-                wake_at(w, index, control.now_s)
     if orders & ABANDON:
-        control.armed = 0
+        _abandon(w)
+    if orders & RESEND:
+        for index in range(control.tasks_used + 1):
+            if w.tasks[index].step == TO_RESEND:
+                wake_at(w, index, control.now_s)
 
 
 @merged
