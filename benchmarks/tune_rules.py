@@ -1,7 +1,7 @@
 """Tunes `least-loaded` and `payback` as `joint` is trained: same optimiser, scenarios and number of runs.
 
 Prints the settings, which are the rules' defaults, and then ranks teams of rules on other random scenarios.
-The best is the benchmark's reference.
+The benchmark's reference is the best that ever moves a service.
 """
 
 import argparse

@@ -38,7 +38,7 @@ class _TunedRule(Agent[Any, Any]):
 class LeastLoadedAgent(_TunedRule, OffloadAgent, MigrationAgent):  # type: ignore[misc]
     """A task goes whole, and a service moves, to the node that has least to do for its speed."""
 
-    defaults: ClassVar = {"backlog": 1.0, "distance": 1.0, "margin": 0.2}
+    defaults: ClassVar = {"backlog": 1.16, "distance": 0.96, "margin": 0.172}
 
     def decide(self, observation: Any) -> Any:
         is_batch = isinstance(observation, api.OffloadObservation)
@@ -68,12 +68,12 @@ class PaybackAgent(_TunedRule, MigrationAgent):
     """Moves a service only if what its tasks would save within a horizon pays for the copy."""
 
     defaults: ClassVar = {
-        "horizon_s": 6.0,
-        "compute": 0.5,
-        "backlog": 0.3,
-        "margin": 0.05,
-        "pause": 1.0,
-        "copy": 1.0,
+        "horizon_s": 6.13,
+        "compute": 0.525,
+        "backlog": 0.305,
+        "margin": 0.043,
+        "pause": 1.1,
+        "copy": 1.05,
     }
 
     def decide(self, observation: api.MigrationObservation) -> api.MigrationDecision:

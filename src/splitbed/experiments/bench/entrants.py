@@ -11,7 +11,7 @@ from splitbed.scenario.keys import suggest
 from splitbed.scenario.model import SLOTS, Agents, Slot, by_slot
 from splitbed.scenario.specs import without_home
 
-REFERENCE: dict[Slot, str] = {"partition": "greedy", "offload": "fastest", "migration": "nearest"}
+REFERENCE: dict[Slot, str] = {"partition": "greedy", "offload": "fastest", "migration": "payback"}
 PAPERS: dict[Slot, str] = {"partition": "moci", "offload": "poadq", "migration": "ccsms"}
 ALL, TEAMS = "all", "teams"
 
