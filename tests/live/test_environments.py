@@ -1,5 +1,6 @@
 """An environment whose episodes are live runs."""
 
+import contextlib
 import copy
 
 import psutil
@@ -12,9 +13,17 @@ from splitbed.twin.envs import JointEnv
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def test_a_live_episode_obeys_the_learner_pays_the_runs_cost_and_leaves_no_process(tmp_path):
     def children():
-        return set(psutil.Process().children(recursive=True))
+        """An earlier test's command may have made this process the heir of dead orphans."""
+        found = psutil.Process().children(recursive=True)
+        return {process for process in found if is_alive(process)}
 
     changes = {"duration_s": 3, "agents.timeout_ms": 10_000}
     env, in_twin = (

@@ -13,7 +13,15 @@ from splitbed.control.api import (
 )
 from splitbed.control.network_state import NetworkState, Routes
 from splitbed.scenario.model import Scenario
-from splitbed.twin.views import Features, MigrationView, PartitionView, squashed, unit_box, whole_model_s
+from splitbed.twin.views import (
+    Features,
+    MigrationView,
+    PartitionView,
+    batch_amounts,
+    squashed,
+    unit_box,
+    whole_model_s,
+)
 from splitbed.world.mix import Mix
 from splitbed.world.profile import Profile
 
@@ -72,13 +80,7 @@ class RichOffloadView:
         profile, reach = self._profile.workloads[seen.workload], seen.reach
         unit_s = whole_model_s(profile)
         size_bytes, work_s = profile.cuts[seen.first_cut].bytes, profile.work_s(seen.first_cut, profile.last)
-        batch = [
-            seen.first_cut / profile.last,
-            work_s / unit_s,
-            size_bytes / max(profile.cuts[0].bytes, 1),
-            seen.batch_size - 1,
-            seen.workload,
-        ]
+        batch = [*batch_amounts(seen, profile), seen.workload]
         in_reach = [
             np.ones(len(reach.nodes)),
             np.arange(len(reach.nodes)) == 0,

@@ -43,6 +43,15 @@ def whole_model_s(profile: Profile) -> float:
     return max(profile.device_work_s(profile.last), 1e-9)
 
 
+def batch_amounts(seen: OffloadObservation, profile: Profile) -> list[float]:
+    return [
+        seen.first_cut / profile.last,
+        profile.work_s(seen.first_cut, profile.last) / whole_model_s(profile),
+        profile.cuts[seen.first_cut].bytes / max(profile.cuts[0].bytes, 1),
+        seen.batch_size - 1,
+    ]
+
+
 class PartitionView:
     """A row of features for each UE, and for each UE a cut, a channel and one of four powers.
 
@@ -101,15 +110,8 @@ class OffloadView:
 
     def encode(self, seen: OffloadObservation) -> Features:
         profile = self._profile.workloads[seen.workload]
-        unit_s = whole_model_s(profile)
-        size_bytes, work_s = profile.cuts[seen.first_cut].bytes, profile.work_s(seen.first_cut, profile.last)
-        batch = [
-            seen.first_cut / profile.last,
-            work_s / unit_s,
-            size_bytes / max(profile.cuts[0].bytes, 1),
-            seen.batch_size - 1,
-            seen.has_cloud,
-        ]
+        unit_s, size_bytes = whole_model_s(profile), profile.cuts[seen.first_cut].bytes
+        batch = [*batch_amounts(seen, profile), seen.has_cloud]
         nodes = np.zeros((max(self._places, len(seen.chain)), 5))
         nodes[: len(seen.chain), :3] = np.transpose([np.ones_like(seen.cpus), seen.cpus, seen.busy_tasks])
         nodes[1 : len(seen.chain), 3] = size_bytes * 8e-6 / seen.rate_mbps / unit_s

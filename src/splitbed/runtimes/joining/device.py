@@ -29,7 +29,8 @@ _GONE_AFTER_S = 60.0
 _MOST_KIT_BYTES = 8 * 2**30
 # While its tasks are too small to show the link's rate, it sends about this much of the link's time.
 _PROBE_EVERY_S, _PROBE_S = 2.0, 0.1
-_LEAST_PROBE_BYTES, _MOST_PROBE_BYTES = 16_000, 250_000
+# Tasks wait behind a probe, and the link may have turned slow since the last.
+_LEAST_PROBE_BYTES, _MOST_PROBE_BYTES = 16_000, 64_000
 
 
 class Device:

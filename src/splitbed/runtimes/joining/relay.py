@@ -21,6 +21,7 @@ MAX_REPORTS_HZ = 20
 _FASTEST_MBPS = 1000.0
 # Less arrives in a few packets, whose spacing says little of the link.
 _TIMED_BYTES = 8_000
+_LONG_UPLOAD_S = 0.2
 
 
 @dataclass
@@ -48,12 +49,17 @@ class _Seat:
             first = first if first[1] else (self.heard_s, len(body))
             if len(body) > MAX_UPLOAD_BYTES:
                 raise HTTPException(413, f"a device may send at most {MAX_UPLOAD_BYTES // 2**20} MiB at once")
-        if len(body) >= _TIMED_BYTES:
-            # A shaper lets a first burst through at once, so the rate is that of the rest.
-            spread_s = self.heard_s - first[0]
-            later_mbit = (len(body) - first[1]) * 8e-6
-            self.uplink_mbps = min(later_mbit / spread_s, _FASTEST_MBPS) if later_mbit else _FASTEST_MBPS
+            # On a link that has just turned slow, the end of a large upload would be late news.
+            if self.heard_s - first[0] > _LONG_UPLOAD_S:
+                self._note_rate(len(body), *first)
+        self._note_rate(len(body), *first)
         return bytes(body), time.monotonic() - began_s
+
+    def _note_rate(self, size_bytes: int, first_s: float, first_bytes: int) -> None:
+        """A shaper lets a first burst through at once, so the rate is that of the rest."""
+        if size_bytes >= _TIMED_BYTES:
+            later_mbit, spread_s = (size_bytes - first_bytes) * 8e-6, self.heard_s - first_s
+            self.uplink_mbps = min(later_mbit / spread_s, _FASTEST_MBPS) if later_mbit else _FASTEST_MBPS
 
 
 def relay(scenario: Scenario, secret: str, kit: Path, gateway: httpx.AsyncClient) -> FastAPI:
